@@ -1,0 +1,27 @@
+"""Exact, certified and fast linear support vector machines."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hingeline.errors import NotSeparableError as NotSeparableError
+    from hingeline.estimators.linear_svm import LinearSVM as LinearSVM
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command answers --help without importing scikit-learn.
+_HOMES = {
+    "LinearSVM": "hingeline.estimators.linear_svm",
+    "NotSeparableError": "hingeline.errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hingeline' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]
