@@ -17,21 +17,31 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+INLINE_OPTIONS: dict[str, Any] = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
-    # Numba's cache misses a change to a callee in another file, so the callees' text goes into the name.
-    function.__qualname__ += "_" + _fingerprint(function.__module__)
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
+    return _compile(function, OPTIONS)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates no array, and so counts no references: quicker to compile and to run."""
+    return _compile(function, {**OPTIONS, "_nrt": False})
 
 
 def inline(function: Function) -> Function:
     """A piece of a kernel: called from compiled code only, and merged into its caller by LLVM."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **OPTIONS)(function))
+    return cast(Function, numba.njit(**INLINE_OPTIONS)(function))
+
+
+def _compile(function: Function, options: dict[str, Any]) -> Function:
+    # Numba's cache misses a change to a callee in another file, so the callees' text goes into the name.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:  # no writable cache folder
+        return cast(Function, numba.njit(nogil=True, **options)(function))
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""The solvers, the choice between them, and the loop that runs them."""

@@ -1,0 +1,131 @@
+"""What LinearSVM and LinearSVMCV share: from parameters to a problem, and from its solution to attributes."""
+
+import numbers
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from hingeline.estimators.base import LinearClassifier
+from hingeline.estimators.multipliers import Multipliers
+from hingeline.problem.certificate import Certificate
+from hingeline.problem.form import Form
+from hingeline.problem.penalty import Penalty
+from hingeline.problem.problem import Problem, problem_in_memory
+from hingeline.solvers.driver import Settings
+from hingeline.solvers.report import Report
+from hingeline.threads import Team
+
+POSITIVE = Interval(numbers.Real, 0, np.inf, closed="neither")
+
+OBJECTIVE_CONSTRAINTS: dict[str, list[Any]] = {
+    "loss": [StrOptions({"hinge", "squared_hinge"})],
+    "multi_class": [StrOptions({"weston_watkins", "crammer_singer", "ovr"})],
+    "delta": [POSITIVE],
+    "penalty": [StrOptions({"l2", "l1", "elasticnet"})],
+    "l1_ratio": [Interval(numbers.Real, 0, 1, closed="both")],
+    "max_norm": [Interval(numbers.Real, 0, np.inf, closed="right"), None],
+    "fit_intercept": ["boolean"],
+    "class_weight": [StrOptions({"balanced"}), dict, None],
+    "random_state": ["random_state"],
+    "verbose": ["verbose"],
+}
+
+
+class CertifiedClassifier(LinearClassifier):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **OBJECTIVE_CONSTRAINTS,
+        "standardize": ["boolean"],
+        "probability": ["boolean"],
+        "tol": [Interval(numbers.Real, 0, 1, closed="neither")],
+        "max_iter": [Interval(numbers.Integral, 1, None, closed="left"), None],
+        "max_time": [Interval(numbers.Real, 0, np.inf, closed="right"), None],
+        "solver": [StrOptions({"auto", "newton", "coordinate"})],
+        "warm_start": ["boolean"],
+        "n_jobs": [
+            Interval(numbers.Integral, 1, None, closed="left"),
+            Interval(numbers.Integral, None, -1, closed="right"),
+            None,
+        ],
+    }
+
+    @property
+    def support_(self) -> Any:
+        """The numbers of the training rows that have a non-zero multiplier."""
+        return self._training_multipliers().support
+
+    @property
+    def dual_coef_(self) -> Any:
+        """Signed multipliers, one column for each row in ``support_``."""
+        return self._training_multipliers().signed
+
+    @property
+    def margin_(self) -> float:
+        """The width ``2 delta / ||w||``; with more classes, that of the narrowest margin."""
+        check_is_fitted(self)
+        weights = self._weights()
+        joint = len(weights) > 1 and self.multi_class != "ovr"
+        longest = float((pdist(weights) if joint else np.linalg.norm(weights, axis=1)).max())
+        return 2 * self.delta / longest if longest else np.inf
+
+    def distance(self, X: Any) -> np.ndarray:
+        """Two classes: the signed distance to the boundary. More: the distance to the nearest boundary."""
+        scores, weights = self.decision_function(X), self._weights()
+        if scores.ndim == 1:
+            return _per_length(scores, np.linalg.norm(weights))
+        winners = scores.argmax(axis=1)
+        leads = scores.max(axis=1, keepdims=True) - scores
+        distances = _per_length(leads, squareform(pdist(weights))[winners])
+        distances[np.arange(len(scores)), winners] = np.inf
+        return distances.min(axis=1)
+
+    def _weights(self) -> np.ndarray:
+        """``coef_`` in the units of the problem that was solved."""
+        return self.coef_ if self.scale_ is None else self.coef_ * self.scale_
+
+    def _training_multipliers(self) -> Multipliers:
+        check_is_fitted(self)
+        if not hasattr(self, "_multipliers"):
+            raise AttributeError("support_ and dual_coef_ describe training rows, which a saved model omits.")
+        return self._multipliers
+
+    def _form(self, n_classes: int, C: float) -> Form:
+        return Form.of(n_classes, self.multi_class, self.loss, C, self.delta, self.fit_intercept)
+
+    def _penalty(self) -> Penalty:
+        return Penalty.of(self.penalty, self.l1_ratio, self.max_norm)
+
+    def _problem(
+        self, X: Any, labels: np.ndarray, weights: np.ndarray, n_classes: int, C: float, team: Team
+    ) -> Problem:
+        form = self._form(n_classes, C)
+        return problem_in_memory(X, labels, weights, form, self._penalty(), bool(self.standardize), team)
+
+    def _settings(self) -> Settings:
+        seed = self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31)
+        return Settings(self.tol, self.max_iter, self.max_time, self.solver, int(seed), bool(self.verbose))
+
+    def _adopt(self, certificate: Certificate, report: Report, classes: np.ndarray) -> None:
+        """Set the fitted attributes, and warn if the gap is still open."""
+        problem = certificate.problem
+        self.classes_ = classes
+        self.coef_, self.intercept_ = problem.units.to_user(certificate.model)
+        self.scale_ = problem.units.scale
+        self.objective_, self.gap_, self.n_iter_ = report.primal, report.gap, report.iterations
+        self.converged_, self.report_ = report.status == "converged", report
+        self._multipliers = Multipliers.of(problem)
+        if not self.converged_:
+            warnings.warn(report.shortfall(self.tol), ConvergenceWarning, stacklevel=3)
+
+
+def _per_length(scores: np.ndarray, lengths: np.ndarray | np.floating) -> np.ndarray:
+    """Where there is no boundary at all, a point is infinitely far from it unless its scores tie."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(scores == 0, 0.0, scores / lengths)

@@ -1,0 +1,149 @@
+"""The exact linear SVM as a scikit-learn classifier."""
+
+import numbers
+import time
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from hingeline.estimators.certified import CertifiedClassifier
+from hingeline.estimators.validation import check_features, check_labels, check_weights, weighted_labels
+from hingeline.problem.problem import Problem
+from hingeline.problem.warm_start import carry_over
+from hingeline.solvers.driver import solve
+from hingeline.threads import team
+
+
+class LinearSVM(CertifiedClassifier):
+    """A linear support vector machine, solved to a certified duality gap.
+
+    Minimises ``C * sum_i u_i * L_i + R(W)``, where ``u_i`` is the row's sample weight times its class weight.
+    The intercept is never penalised. docs/maths.md gives the formulas.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the loss. ``float("inf")`` asks for the hard margin.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+    multi_class : {"weston_watkins", "crammer_singer", "ovr"}, default="weston_watkins"
+        The loss for three or more classes: the sum over the rival classes, the worst rival, or one-vs-rest.
+    delta : float, default=1.0
+        The margin that scores should keep.
+    penalty : {"l2", "l1", "elasticnet"}, default="l2"
+    l1_ratio : float, default=0.5
+        L1's share of the elastic net.
+    max_norm : float, default=None
+        A bound on the Euclidean norm of each row of W.
+    fit_intercept : bool, default=True
+    standardize : bool, default=False
+        Solve on columns of mean 0 and variance 1. ``coef_`` and ``intercept_`` come back in X's own units.
+    class_weight : dict or "balanced", default=None
+    probability : bool, default=False
+        Add ``predict_proba``, calibrated on out-of-fold scores.
+    tol : float, default=1e-4
+        The relative duality gap at which to stop.
+    max_iter : int, default=None
+        Newton steps or rounds of coordinate sweeps. ``None`` is a bound that suits the solver.
+    max_time : float, default=None
+        In seconds.
+    solver : {"auto", "newton", "coordinate"}, default="auto"
+    warm_start : bool, default=False
+        Start from the previous fit, where the features and classes are the same.
+    n_jobs : int, default=None
+        Threads. ``None`` uses the cores available, within any threadpoolctl or joblib limit.
+    random_state : int, RandomState or None, default=0
+        Seeds the order of the coordinate sweeps.
+    verbose : bool, default=False
+        Print the gap to standard error as it closes.
+
+    Attributes
+    ----------
+    coef_, intercept_, classes_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    objective_, gap_, converged_
+        The objective of the returned model, ``(objective_ - lower bound) / objective_``, and ``gap_ <= tol``.
+    report_ : Report
+        The status, solver, primal and dual value, seconds, and history of the gap.
+    support_, dual_coef_
+        The rows with a non-zero multiplier, and their signed multipliers.
+    margin_ : float
+        The width of the narrowest margin.
+    scale_ : ndarray or None
+        What ``standardize`` divided each column by.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **CertifiedClassifier._parameter_constraints,
+        "C": [Interval(numbers.Real, 0, np.inf, closed="right")],
+    }
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        loss: str = "hinge",
+        multi_class: str = "weston_watkins",
+        delta: float = 1.0,
+        penalty: str = "l2",
+        l1_ratio: float = 0.5,
+        max_norm: float | None = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        class_weight: Any = None,
+        probability: bool = False,
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        solver: str = "auto",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.multi_class = multi_class
+        self.delta = delta
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.max_norm = max_norm
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.class_weight = class_weight
+        self.probability = probability
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.solver = solver
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X, an array, sparse matrix, data frame or Dask collection. X is never modified."""
+        began = time.perf_counter()
+        self._validate_params()
+        with self._unchanged_on_failure(), team(self.n_jobs) as threads:
+            X = check_features(self, X, reset=True)
+            y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
+            classes, labels, weights = weighted_labels(y, weights, self.class_weight)
+            problem = self._problem(X, labels, weights, len(classes), self.C, threads)
+            certificate, report = solve(problem, self._settings(), self._warm_model(problem, classes), began)
+        self._adopt(certificate, report, classes)
+        return self
+
+    def _warm_model(self, problem: Problem, classes: np.ndarray) -> np.ndarray | None:
+        """The previous model in the problem's units. The previous multipliers go into its shards, if they fit."""
+        if not (self.warm_start and hasattr(self, "coef_") and np.array_equal(classes, self.classes_)):
+            return None
+        if self.coef_.shape != (problem.form.n_columns, problem.n_features):
+            return None
+        whole, previous = problem.whole, getattr(self, "_multipliers", None)
+        if whole is not None and previous is not None and np.array_equal(previous.labels, whole.labels):
+            whole.certified[:] = previous.alpha
+            carry_over(problem, previous.form.C)
+        model = problem.units.from_user(self.coef_, self.intercept_)
+        model[:, -1] *= problem.form.bias
+        return model

@@ -1,0 +1,106 @@
+"""From what users pass to clean arrays. Plain arrays skip scikit-learn's checks, which outlast a small fit."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, _check_y, check_consistent_length, validate_data
+
+MAX_FEATURES = 2**31 - 2
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """X as a numeric array or CSR matrix. Its values are checked by whoever reads them first."""
+    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    if X.shape[1] > MAX_FEATURES:
+        raise ValueError(f"X has {X.shape[1]:,} features; the limit is {MAX_FEATURES:,}.")
+    return X
+
+
+def check_labels(estimator: Any, X: Any, y: Any) -> np.ndarray:
+    """y as a vector of class labels, one for each row of X."""
+    if type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU":
+        return y
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = _check_y(y, estimator=estimator)
+    check_consistent_length(X, y)
+    if y.dtype.kind != "f" or (y != np.rint(y)).any():
+        check_classification_targets(y)
+    return y
+
+
+def check_weights(X: Any, sample_weight: Any) -> np.ndarray:
+    """A new float64 vector of row weights, which may all be zero."""
+    if sample_weight is None:
+        return np.ones(X.shape[0])
+    return _check_sample_weight(
+        sample_weight, X, dtype=np.float64, ensure_non_negative=True, copy=True, allow_all_zero_weights=True
+    )
+
+
+def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's index among them."""
+    if y.dtype.kind in "iu" and int(y.max()) - (low := int(y.min())) < len(y) and abs(low) < 2**62:
+        offsets = y.astype(np.intp, copy=False) - low  # counting is linear where sorting is not
+        present = np.bincount(offsets) > 0
+        indices = offsets if present.all() else (present.cumsum() - 1)[offsets]
+        return (present.nonzero()[0] + low).astype(y.dtype), indices.astype(np.int32)
+    classes = np.sort(np.unique_values(y))
+    return classes, np.searchsorted(classes, y).astype(np.int32)
+
+
+def class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """What ``class_weight`` multiplies each class's rows by, given each class's total sample weight."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if class_weight == "balanced":
+        present = totals > 0
+        return np.divide(totals.sum(), present.sum() * totals, out=np.zeros(len(classes)), where=present)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    # A fold may lack a class, so a spare key is a mistake only when some class goes unnamed.
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight must hold finite, non-negative numbers, not {class_weight}.")
+    return factors
+
+
+def weigh_classes(
+    class_weight: Any, classes: np.ndarray, totals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's factor, and whether it has any weight left. At least two must have."""
+    factors = class_factors(class_weight, classes, totals)
+    kept = totals * factors > 0
+    if not kept.any():
+        raise ValueError("All sample weights are zero, so there is nothing to fit.")
+    if kept.sum() == 1:
+        only = classes[kept].tolist()[0]
+        raise ValueError(f"An SVM needs at least two classes, but only one class has any weight: {only!r}.")
+    return factors, kept
+
+
+def weighted_labels(
+    y: np.ndarray, weights: np.ndarray, class_weight: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The classes that have weight, each row's index among them (0 for a row of no weight), and ``u``."""
+    classes, labels = encode_labels(y)
+    factors, kept = weigh_classes(class_weight, classes, np.bincount(labels, weights))
+    if class_weight is not None:
+        weights = weights * factors[labels]
+    if not kept.all():
+        labels = np.where(kept, kept.cumsum() - 1, 0).astype(np.int32)[labels]
+    return classes[kept], labels, weights
+
+
+def _is_plain(X: Any) -> bool:
+    plain_type = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
+    return plain_type and X.ndim == 2 and X.dtype.kind in "fiub" and 0 < min(X.shape) <= max(X.shape) <= MAX_FEATURES

@@ -1,0 +1,99 @@
+"""Whole-matrix products. Each kernel states its NumPy equal, in which ``X1`` is X with a column of ``bias``."""
+
+import numpy as np
+
+from hingeline.jit import lean_kernel
+from hingeline.matrix.storage import Csr, Storage, column, entry, row_dot, span
+
+
+@lean_kernel
+def scores(X: Storage, start: int, stop: int, model: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+    """out[chosen, start:stop] = model[chosen, :-1] @ X[start:stop].T"""
+    for k in chosen:
+        w, line = model[k], out[k]
+        for i in range(start, stop):
+            line[np.uint64(i)] = row_dot(X, i, w)
+
+
+@lean_kernel
+def gather(X: Storage, rows: np.ndarray, scales: np.ndarray, bias: float, out: np.ndarray) -> None:
+    """out[: len(rows)] = scales[:, None] * X1[rows], for dense X"""
+    for r in range(len(rows)):
+        i, scale, line = rows[r], scales[r], out[r]
+        start, stop = span(X, i)
+        for p in range(start, stop):
+            line[p] = scale * entry(X, i, p)
+        line[stop] = scale * bias
+
+
+@lean_kernel
+def grams(
+    X: Storage, rows: np.ndarray, weights: np.ndarray, groups: np.ndarray, bias: float, out: np.ndarray
+) -> None:
+    """For each group g, with G = out[g]: G + G.T = X1[rows].T @ diag(weights * (groups == g)) @ X1[rows]"""
+    last = out.shape[1] - 1
+    for r in range(len(rows)):
+        i, gram = rows[r], out[groups[r]]
+        start, stop = span(X, i)
+        for p in range(start, stop):
+            line, scaled = gram[column(X, p)], weights[r] * entry(X, i, p)
+            for q in range(start, p):
+                line[column(X, q)] += scaled * entry(X, i, q)
+            line[column(X, p)] += 0.5 * scaled * entry(X, i, p)
+            line[last] += scaled * bias
+        gram[last, last] += 0.5 * weights[r] * bias
+
+
+@lean_kernel
+def gram_diagonals(
+    X: Storage, rows: np.ndarray, weights: np.ndarray, groups: np.ndarray, bias: float, out: np.ndarray
+) -> None:
+    """out[g] += (weights * (groups == g)) @ X1[rows] ** 2"""
+    for r in range(len(rows)):
+        i, weight, line = rows[r], weights[r], out[groups[r]]
+        start, stop = span(X, i)
+        for p in range(start, stop):
+            line[column(X, p)] += weight * entry(X, i, p) ** 2
+        line[len(line) - 1] += weight * bias
+
+
+@lean_kernel
+def column_moments(X: Storage, first: int, weights: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+    """sums += weights @ X[first:][: len(weights)], and squares likewise for X ** 2"""
+    for r in range(len(weights)):
+        weight = weights[r]
+        start, stop = span(X, first + r)
+        for p in range(start, stop):
+            value = entry(X, first + r, p)
+            sums[column(X, p)] += weight * value
+            squares[column(X, p)] += weight * value * value
+
+
+@lean_kernel
+def squared_norms(X: Storage, first: int, out: np.ndarray) -> None:
+    """out[:] = (X[first:][: len(out)] ** 2).sum(axis=1)"""
+    for r in range(len(out)):
+        total = 0.0
+        start, stop = span(X, first + r)
+        for p in range(start, stop):
+            total += entry(X, first + r, p) ** 2
+        out[r] = total
+
+
+@lean_kernel
+def index_faults(X: Csr, first: int, last: int, seen_in: np.ndarray) -> tuple[bool, bool]:
+    """Whether these rows hold a column index past ``len(seen_in)``, and whether one holds an index twice."""
+    repeated = False
+    for i in range(first, last):
+        start, stop = span(X, i)
+        row = X.indices[start:stop]
+        descents = 0
+        for p in range(len(row) - 1):
+            descents += row[p + 1] <= row[p]
+        for j in row if descents else row[max(len(row) - 1, 0) :]:
+            if j >= len(seen_in):
+                return True, repeated
+            if descents:
+                repeated |= seen_in[j] == i + 1
+                seen_in[j] = i + 1
+    return False, repeated

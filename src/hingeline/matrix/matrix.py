@@ -1,0 +1,168 @@
+"""X behind one interface. Models are ``(K, d + 1)`` arrays whose last column is the intercept."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hingeline.matrix import kernels
+from hingeline.matrix.storage import Csr, Dense, Storage
+
+WORKSPACE = 1 << 18  # numbers in a block of rows copied for BLAS
+_BLAS_GRAM_WORK = 20_000  # multiplications below which a group is not worth a BLAS call
+_BLAS_SCORE_COLUMNS = 3  # with fewer, scoring is bound by reading X, and BLAS gains nothing
+
+
+@dataclass(frozen=True)
+class Matrix:
+    storage: Storage
+    shape: tuple[int, int]
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.storage, Dense)
+
+    @property
+    def size(self) -> int:
+        """The number of stored entries."""
+        return self.storage.values.size
+
+    def transformed(self, shift: np.ndarray, factor: np.ndarray) -> "Matrix":
+        """A view that reads the stored values as ``(X - shift) * factor``."""
+        plain = not shift.any() and bool((factor == 1).all())
+        return replace(self, storage=self.storage._replace(plain=plain, shift=shift, factor=factor))
+
+    def split_rows(self, parts: int) -> list[int]:
+        """Bounds of row ranges that hold about the same number of entries."""
+        if isinstance(self.storage, Dense):
+            return [self.shape[0] * part // parts for part in range(parts + 1)]
+        shares = np.arange(1, parts, dtype=np.uint64) * np.uint64(self.size // parts)
+        return [0, *np.searchsorted(self.storage.indptr, shares).tolist(), self.shape[0]]
+
+    def scores(self, rows: slice, model: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+        """out[chosen, rows] = model[chosen, :-1] @ X[rows].T"""
+        if not self.is_dense or len(chosen) < _BLAS_SCORE_COLUMNS:
+            kernels.scores(self.storage, rows.start, rows.stop, model, chosen, out)
+            return
+        X, weights = self.storage, model[chosen, :-1]
+        height = max(256, WORKSPACE // max(self.shape[1], len(chosen)))
+        for start in range(rows.start, rows.stop, height):
+            part = slice(start, min(start + height, rows.stop))
+            block = X.values[part] if X.plain else self.take(np.arange(part.start, part.stop), 0.0)[:, :-1]
+            if len(chosen) == len(out):
+                np.matmul(weights, block.T, out=out[:, part])
+            else:
+                out[chosen, part] = weights @ block.T
+
+    def grams(
+        self, rows: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_groups: int, bias: float
+    ) -> np.ndarray:
+        """For each group, ``X1.T @ diag(weights) @ X1`` over its rows; X1 is X with a column of ``bias``."""
+        width = self.shape[1] + 1
+        out = np.zeros((n_groups, width, width))
+        if not self.is_dense or len(rows) * width**2 < _BLAS_GRAM_WORK * n_groups:
+            kernels.grams(self.storage, rows, weights, groups, bias, out)
+            return out + out.transpose(0, 2, 1)
+        for group, negative, members in _runs(groups, weights < 0, max(512, WORKSPACE // width)):
+            block = self._gather(rows[members], np.sqrt(np.abs(weights[members])), bias)
+            (np.subtract if negative else np.add)(out[group], block.T @ block, out=out[group])
+        return out
+
+    def gram_diagonals(
+        self, rows: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_groups: int, bias: float
+    ) -> np.ndarray:
+        out = np.zeros((n_groups, self.shape[1] + 1))
+        kernels.gram_diagonals(self.storage, rows, weights, groups, bias, out)
+        return out
+
+    def column_moments(self, rows: slice, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted sum and sum of squares of each column."""
+        sums, squares = np.zeros(self.shape[1]), np.zeros(self.shape[1])
+        kernels.column_moments(self.storage, rows.start, weights[rows], sums, squares)
+        return sums, squares
+
+    def squared_norms(self, rows: slice) -> np.ndarray:
+        out = np.empty(rows.stop - rows.start)
+        kernels.squared_norms(self.storage, rows.start, out)
+        return out
+
+    def gaps_per_column(self, rows: slice, counted: np.ndarray) -> np.ndarray:
+        """How many of the ``counted`` rows do not store each column."""
+        if isinstance(self.storage, Dense):
+            return np.zeros(self.shape[1], np.intp)
+        bounds = self.storage.indptr[rows.start : rows.stop + 1].astype(np.intp)
+        stored = self.storage.indices[bounds[0] : bounds[-1]][np.repeat(counted[rows], np.diff(bounds))]
+        return counted[rows].sum() - np.bincount(stored, minlength=self.shape[1])
+
+    def take(self, rows: np.ndarray, bias: float) -> Any:
+        """A float64 copy of these rows with a column of ``bias``, as an array or a SciPy CSR array."""
+        if self.is_dense:
+            return self._gather(rows.astype(np.int32), np.ones(len(rows)), bias)
+        X, part = self.storage, self._stored()[rows].astype(np.float64)
+        if not X.plain:
+            part.data = (part.data - X.shift[part.indices]) * X.factor[part.indices]
+        return sparse.hstack([part, sparse.csr_array(np.full((len(rows), 1), bias))], format="csr")
+
+    def subset(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> "Matrix":
+        """A copy of some rows or columns, read through the same shift and factor."""
+        X, stored = self.storage, self._stored()
+        stored = stored if rows is None else stored[rows]
+        part = as_matrix(stored if columns is None else stored[:, columns])
+        kept = slice(None) if columns is None else columns
+        return part if X.plain else part.transformed(X.shift[kept], X.factor[kept])
+
+    def has_repeated_entries(self, rows: slice) -> bool:
+        """Whether a sparse row stores a column twice. Raises on an index outside the matrix."""
+        if isinstance(self.storage, Dense):
+            return False
+        seen_in = np.zeros(self.shape[1], np.int32)
+        outside, repeated = kernels.index_faults(self.storage, rows.start, rows.stop, seen_in)
+        if outside:
+            raise ValueError(f"The sparse matrix X holds a column index outside its {self.shape[1]} columns.")
+        return repeated
+
+    def _gather(self, rows: np.ndarray, scales: np.ndarray, bias: float) -> np.ndarray:
+        out = np.empty((len(rows), self.shape[1] + 1))
+        kernels.gather(self.storage, rows, scales, bias, out)
+        return out
+
+    def _stored(self) -> Any:
+        X = self.storage
+        if isinstance(X, Dense):
+            return X.values
+        indptr = X.indptr.astype(np.int32 if self.size < 2**31 else np.int64)
+        return sparse.csr_array((X.values, X.indices.view(np.int32), indptr), shape=self.shape)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Wrap a two-dimensional array or CSR matrix. C-ordered float32 and float64 values are not copied."""
+    dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
+    none = np.empty(0)
+    if not sparse.issparse(X):
+        return Matrix(Dense(_read_only(X, dtype), True, none, none), X.shape)
+    stored = X.indptr[-1]
+    indices = _read_only(X.indices[:stored], np.int32).view(np.uint32)
+    storage = Csr(_read_only(X.data[:stored], dtype), True, none, none, indices, X.indptr.astype(np.uint64))
+    return Matrix(storage, X.shape)
+
+
+def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+    # Numba compiles once per layout and write flag, so every input gets the same ones.
+    view = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
+    view.flags.writeable = False
+    return view
+
+
+def _runs(groups: np.ndarray, negative: np.ndarray, longest: int) -> Iterator[tuple[int, int, np.ndarray]]:
+    """The positions that share a group and a sign, at most ``longest`` at a time."""
+    keys = 2 * groups + negative
+    order = np.argsort(keys, kind="stable")
+    counts = np.bincount(keys)
+    start = 0
+    for key in counts.nonzero()[0].tolist():
+        stop = start + counts[key]
+        for first in range(start, stop, longest):
+            yield key // 2, key % 2, order[first : min(first + longest, stop)]
+        start = stop

@@ -1,0 +1,125 @@
+"""Row operations for kernels, over either storage of X.
+
+A kernel reads row ``i`` as ``for p in range(*span(X, i)): column(X, p), entry(X, i, p)``. Entries come out
+as ``(stored - shift[column]) * factor[column]`` unless ``X.plain``, so standardising never copies X.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, overload
+
+from hingeline.jit import INLINE_OPTIONS, inline
+
+
+class Dense(NamedTuple):
+    values: np.ndarray
+    plain: bool
+    shift: np.ndarray
+    factor: np.ndarray
+
+
+class Csr(NamedTuple):
+    values: np.ndarray
+    plain: bool
+    shift: np.ndarray  # zero unless every row stores the column
+    factor: np.ndarray
+    indices: np.ndarray  # uint32: unsigned indices spare Numba's wraparound test
+    indptr: np.ndarray  # uint64
+
+
+Storage = Dense | Csr
+
+
+def _per_storage(dense: Callable[..., Any], csr: Callable[..., Any]) -> Callable[..., Any]:
+    """One name for two implementations, chosen by the first argument's type when a kernel compiles."""
+
+    def operation(*arguments: Any) -> Any:
+        raise TypeError("Row operations exist in compiled code only.")
+
+    def choose(*arguments: Any) -> Callable[..., Any]:
+        return dense if arguments[0].instance_class is Dense else csr
+
+    overload(operation, strict=False, jit_options=INLINE_OPTIONS)(choose)
+    return operation
+
+
+span = _per_storage(
+    lambda X, i: (np.uint64(0), np.uint64(X.values.shape[1])),
+    lambda X, i: (X.indptr[np.uint64(i)], X.indptr[np.uint64(i + 1)]),
+)
+column = _per_storage(lambda X, p: p, lambda X, p: np.uint64(X.indices[p]))
+_stored = _per_storage(lambda X, i, p: X.values[np.uint64(i), p], lambda X, i, p: X.values[p])
+
+
+@inline
+def entry(X: Storage, i: int, p: int) -> float:
+    if X.plain:
+        return _stored(X, i, p) + 0.0
+    return (_stored(X, i, p) - X.shift[column(X, p)]) * X.factor[column(X, p)]
+
+
+def _dense_dot(X: Dense, i: int, w: np.ndarray) -> float:
+    total = 0.0
+    start, stop = span(X, i)
+    for p in range(start, stop):
+        total += entry(X, i, p) * w[p]
+    return total
+
+
+def _csr_dot(X: Csr, i: int, w: np.ndarray) -> float:
+    # LLVM does not vectorise a gather, and one running sum would wait on its own last addition.
+    first = second = 0.0
+    p: Any
+    p, stop = span(X, i)
+    one = np.uint64(1)
+    while p + one < stop:
+        first += entry(X, i, p) * w[X.indices[p]]
+        second += entry(X, i, p + one) * w[X.indices[p + one]]  # type: ignore[arg-type]
+        p += one + one
+    if p < stop:
+        first += entry(X, i, p) * w[X.indices[p]]
+    return first + second
+
+
+row_dot = _per_storage(_dense_dot, _csr_dot)  # X[i] @ w
+
+
+@inline
+def row_axpy(X: Storage, i: int, amount: float, w: np.ndarray) -> None:
+    """w += amount * X[i]"""
+    start, stop = span(X, i)
+    for p in range(start, stop):
+        w[column(X, p)] += amount * entry(X, i, p)
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
+        read, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [address, read, keep_close, is_data])
+
+    return types.void(array, offset), generate
+
+
+def _dense_prefetch(X: Dense, i: int) -> None:
+    width = X.values.shape[1]
+    for offset in range(i * width, i * width + min(width, 128), 8):
+        _prefetch(X.values, offset)
+
+
+def _csr_prefetch(X: Csr, i: int) -> None:
+    start, stop = span(X, i)
+    for offset in range(np.int64(start), min(np.int64(stop), np.int64(start) + 256), 8):
+        _prefetch(X.values, offset)
+        _prefetch(X.indices, offset)
+
+
+prefetch_row = _per_storage(_dense_prefetch, _csr_prefetch)  # its start only: the processor follows on

@@ -1,0 +1,55 @@
+"""Repair multipliers so that they satisfy the free intercepts' dual constraints.
+
+Read ``flows[k, y]``, the multipliers of class y's rows against column k, as a flow from y to k. The
+constraints say that what flows into a class flows out of it. Scaling a flow down keeps it inside its box.
+"""
+
+import numpy as np
+
+from hingeline.jit import lean_kernel
+from hingeline.problem.form import Form
+
+
+def balancing_factors(form: Form, flows: np.ndarray) -> np.ndarray:
+    """Factors of at most 1, one for each flow, that remove as little as they can."""
+    if not form.bias:
+        return np.ones_like(flows)
+    if form.coupled:
+        kept = flows.copy()
+        surplus = flows.sum(axis=0) - flows.sum(axis=1)
+        _cancel_paths(kept, surplus, *np.empty((2, len(flows)), np.intp))
+        return np.divide(kept, flows, out=np.ones_like(flows), where=flows > 0)
+    own = np.eye(*flows.shape, form.first_class, dtype=bool)
+    positive, negative = flows[own][:, None], flows.sum(axis=1, where=~own, keepdims=True)
+    sides = np.where(own, positive, negative)
+    return np.divide(np.minimum(positive, negative), sides, out=np.ones_like(flows), where=sides > 0)
+
+
+@lean_kernel
+def _cancel_paths(flows: np.ndarray, surplus: np.ndarray, queue: np.ndarray, before: np.ndarray) -> None:
+    """Take flow off shortest paths from the classes that send too much to those that receive too much."""
+    for source in range(len(flows)):
+        while surplus[source] > 0:
+            for k in range(len(flows)):
+                before[k] = -1
+            queue[0], before[source] = source, source
+            head, tail, sink = 0, 1, -1
+            while head < tail and sink < 0:
+                y = queue[head]
+                head += 1
+                for k in range(len(flows)):
+                    if before[k] < 0 and flows[k, y] > 0:
+                        queue[tail], before[k] = k, y
+                        tail += 1
+                        sink = k if surplus[k] < 0 else sink
+            if sink < 0:  # such a path exists unless the surplus is a rounding error
+                break
+            amount, k = min(surplus[source], -surplus[sink]), sink
+            while k != source:
+                amount, k = min(amount, flows[k, before[k]]), before[k]
+            k = sink
+            while k != source:
+                flows[k, before[k]] -= amount
+                k = before[k]
+            surplus[source] -= amount
+            surplus[sink] += amount

@@ -1,0 +1,134 @@
+"""The best model and the best lower bound found so far, for each block of one problem."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.problem import survey as steps
+from hingeline.problem.balance import balancing_factors
+from hingeline.problem.columns import EPSILON
+from hingeline.problem.dual import dual_bound, without_rounding
+from hingeline.problem.penalty import Norms, row_norms
+from hingeline.problem.problem import Problem
+from hingeline.problem.separability import refuse_if_inseparable
+
+_MARGIN_ROUNDING = 1e-13  # relative error of a margin, where the columns' sizes are not known
+
+
+class Bounds(NamedTuple):
+    """What one update found for the model and multipliers that it was given, best or not."""
+
+    primal: np.ndarray
+    dual: np.ndarray
+    pull: np.ndarray
+
+
+class Certificate:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.model = np.zeros(problem.model_shape)
+        self.primal = np.full(problem.form.n_blocks, np.inf)
+        self.dual = np.zeros(problem.form.n_blocks)
+        self.at_bounds = np.zeros(problem.form.n_blocks, bool)  # whether every multiplier is 0 or C
+
+    @property
+    def gap(self) -> float:
+        primal = float(self.primal.sum())
+        if primal in (0.0, np.inf):
+            return primal
+        return max(0.0, 1 - float(self.dual.sum()) / primal)
+
+    def open_blocks(self, tol: float) -> np.ndarray:
+        """The blocks whose own gap is above ``tol``."""
+        return self.dual < (1 - tol) * self.primal
+
+    def update(
+        self, model: np.ndarray, blocks: np.ndarray, pull: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> Bounds:
+        """Judge these blocks of ``model`` and of the shards' multipliers, and leave their violations behind.
+
+        The model must satisfy the norm bound. A solver that tracks ``A' alpha`` passes ``pull``, which gives
+        it for the balancing factors.
+        """
+        problem = self.problem
+        columns = problem.form.columns_of(blocks)
+        self._round_intercepts(model)
+        survey = problem.shards.total(
+            steps.survey, model, columns, len(problem.class_sizes), work=problem.pass_work
+        )
+        primal = self._update_primal(model, blocks, columns, survey)
+        factors = balancing_factors(problem.form, survey.flows)
+        pulled = problem.shards.total(steps.pull, columns, factors) if pull is None else pull(factors)
+        dual = self._update_dual(model, blocks, columns, survey, factors, pulled)
+        return Bounds(primal, dual, pulled)
+
+    def _round_intercepts(self, model: np.ndarray) -> None:
+        """Make the intercepts those that the user will get, so that the objective is theirs too."""
+        offsets = self.problem.units.offsets(model)
+        intercepts = model[:, -1] - offsets
+        if self.problem.form.coupled:
+            intercepts -= intercepts.mean()
+        model[:, -1] = intercepts + offsets
+
+    def _update_primal(
+        self, model: np.ndarray, blocks: np.ndarray, columns: np.ndarray, survey: steps.Survey
+    ) -> np.ndarray:
+        form, penalty = self.problem.form, self.problem.penalty
+        norms = row_norms(model, columns)
+        primal, scale = np.full(len(blocks), np.inf), np.ones(len(blocks))
+        if not form.hard:
+            primal = form.per_block(penalty.value(norms) + form.C * survey.loss)
+        margin = form.delta - form.per_block(survey.worst.values, np.maximum)
+        separated = blocks & (margin > 0)
+        if separated.any():
+            stretch, value = self._without_loss(model, norms, np.where(separated, margin, form.delta))
+            use = separated & (value < primal)
+            primal, scale = np.where(use, value, primal), np.where(use, stretch, 1.0)
+        # Among equals the later model is the more exact.
+        better = blocks & (primal <= self.primal * (1 + 8 * EPSILON))
+        self.primal[better] = primal[better]
+        for k in form.columns_of(better):
+            np.multiply(model[k], scale[0 if form.coupled else k], out=self.model[k])
+        return primal
+
+    def _without_loss(self, model: np.ndarray, norms: Norms, margin: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The multiple of a separating model that puts its tightest row on the margin, and its objective."""
+        problem = self.problem
+        form, penalty = problem.form, problem.penalty
+        # Aim past the margin by its rounding error, which C might make outweigh a tiny optimum.
+        error: np.ndarray = _MARGIN_ROUNDING * margin
+        if problem.moments is not None:
+            sizes = np.sqrt(problem.moments.mean_square * problem.n_rows)
+            sizes = sizes if problem.units.shift is None else sizes + np.abs(problem.units.scaled_shift)
+            terms = np.abs(model[:, :-1]) @ sizes + np.abs(model[:, -1])
+            error = 4 * EPSILON * (margin + form.per_block(terms, np.maximum))
+        stretch = form.delta / np.maximum(margin - error, error)
+        allowed = stretch * np.sqrt(form.per_block(norms.squared, np.maximum)) <= penalty.max_norm
+        value = form.per_block(penalty.value(norms, stretch))
+        return stretch, np.where(allowed & (margin > 2 * error), value, np.inf)
+
+    def _update_dual(
+        self,
+        model: np.ndarray,
+        blocks: np.ndarray,
+        columns: np.ndarray,
+        survey: steps.Survey,
+        factors: np.ndarray,
+        pull: np.ndarray,
+    ) -> np.ndarray:
+        problem, form = self.problem, self.problem.form
+        mass, squares = form.dot(survey.flows, factors), form.dot(survey.squares, factors**2)
+        if form.hard:
+            refuse_if_inseparable(problem, mass, pull, factors)
+        pull, allowance = without_rounding(problem, squares, pull, model)
+        dual, multiple = dual_bound(problem, mass, squares, pull, columns)
+        dual = dual - multiple * allowance
+        better = blocks & (dual >= self.dual)
+        self.dual[better] = dual[better]
+        if form.cap < np.inf:
+            self.at_bounds[better] = (squares >= (1 - 1e-9) * form.cap * mass)[better]
+        kept = form.columns_of(better)
+        work = problem.n_rows * len(kept)
+        problem.shards.total(steps.keep_multipliers, kept, factors * multiple[:, None], work=work)
+        return dual

@@ -1,0 +1,111 @@
+"""How the solvers read X's columns: checked, centred where that keeps precision, and scaled on request."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.problem.shards import Peak, Shard, Shards
+
+EPSILON = float(np.finfo(np.float64).eps)
+LARGEST_VALUE = 1e60  # a fourth power, times C and the row count, must still fit a float64
+# A column whose mean is this many deviations from 0 is nearly the intercept's, and X'X would cancel.
+_FAR = 30.0
+
+
+class Moments(NamedTuple):
+    mean: np.ndarray
+    mean_square: np.ndarray
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self.mean_square - self.mean**2
+
+
+@dataclass(frozen=True)
+class Units:
+    """The solvers see ``(X - shift) / scale``."""
+
+    shift: np.ndarray | None = None
+    scale: np.ndarray | None = None
+
+    def offsets(self, model: np.ndarray) -> np.ndarray | float:
+        """What the shift takes from each intercept."""
+        return 0.0 if self.shift is None else model[:, :-1] @ self.scaled_shift
+
+    @property
+    def scaled_shift(self) -> np.ndarray:
+        assert self.shift is not None
+        return self.shift if self.scale is None else self.shift / self.scale
+
+    def to_user(self, model: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        coef = model[:, :-1] if self.scale is None else model[:, :-1] / self.scale
+        return coef, model[:, -1] - self.offsets(model)
+
+    def from_user(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        model = np.column_stack([coef if self.scale is None else coef * self.scale, intercept])
+        model[:, -1] += self.offsets(model)
+        return model
+
+
+def measure(shards: Shards, total_weight: float) -> Moments:
+    sums, squares = shards.total(_moments)
+    if not np.all(squares < LARGEST_VALUE**2 * min(total_weight, 1.0)):
+        check_values(shards)
+    return Moments(sums / total_weight, squares / total_weight)
+
+
+def choose_units(
+    shards: Shards, total_weight: float, n_features: int, *, intercept: bool, standardize: bool, centre: bool
+) -> tuple[Units, Moments]:
+    """Set the shards' units. Returns them with the columns' moments in those units."""
+    mean, mean_square = moments = measure(shards, total_weight)
+    variance, ones = moments.variance, np.ones(n_features)
+    far = variance * _FAR**2 < mean**2
+    shift = np.zeros(n_features)
+    if centre or far.any():
+        shift = np.where((far | centre) & (shards.total(_gaps) == 0), mean, 0.0)
+    if (far & (shift != 0)).any():  # these variances are lost to rounding until they are measured again
+        shards.total(_read_as, shift, ones, work=0)
+        variance = measure(shards, total_weight).variance
+    scale = ones
+    if standardize:
+        constant = variance <= (4 * EPSILON * mean) ** 2
+        scale = np.sqrt(np.where(constant, 1.0, variance))
+    if not intercept:
+        shift = np.zeros(n_features)
+    shards.total(_read_as, shift, 1 / scale, work=0)
+    mean_square = np.where(shift != 0, np.maximum(variance, 0.0), mean_square)
+    units = Units(shift if shift.any() else None, scale if standardize else None)
+    return units, Moments((mean - shift) / scale, mean_square / scale**2)
+
+
+def check_values(shards: Shards) -> None:
+    """Name what is wrong with X's values, if anything is. Called once a sum over them looks wrong."""
+    largest = shards.total(_largest).values
+    if np.isnan(largest):
+        raise ValueError("Input X contains NaN. Fill in or drop the missing values first.")
+    if np.isinf(largest):
+        raise ValueError("Input X contains infinity.")
+    if largest > LARGEST_VALUE:
+        raise ValueError(
+            f"Input X contains a value of size {largest:.3g}, out of the range of +-{LARGEST_VALUE:g}. "
+            "Rescale its columns."
+        )
+
+
+def _moments(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
+    return shard.matrix.column_moments(shard.rows, shard.weights)
+
+
+def _gaps(shard: Shard) -> np.ndarray:
+    return shard.matrix.gaps_per_column(shard.rows, shard.weights > 0)
+
+
+def _read_as(shard: Shard, shift: np.ndarray, factor: np.ndarray) -> None:
+    shard.matrix = shard.matrix.transformed(shift, factor)
+
+
+def _largest(shard: Shard) -> Peak:
+    values = shard.matrix.storage.values
+    return Peak(np.maximum(float(values.max(initial=0)), -float(values.min(initial=0))))

@@ -1,0 +1,116 @@
+"""Everything that defines one fit."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from hingeline.matrix import as_matrix
+from hingeline.problem.columns import Moments, Units, choose_units, measure
+from hingeline.problem.form import Form
+from hingeline.problem.penalty import Penalty
+from hingeline.problem.shards import Shard, Shards, ThreadShards
+from hingeline.threads import PARALLEL_WORK, Team
+
+ROW_OVERHEAD = 8  # visiting a row costs about as much as this many of its entries
+_SPARSE_ENTRY_COST = 4  # a sparse entry costs about this many dense ones, which are read as vectors
+_SPARSE_FAR_NORM = 1e3  # shorter rows cannot hold a column far enough from 0 to cost precision
+
+
+@dataclass
+class Problem:
+    form: Form
+    penalty: Penalty
+    shards: Shards
+    n_features: int
+    n_entries: int
+    dense: bool
+    class_sizes: np.ndarray  # rows with any weight
+    total_weight: float
+    units: Units = field(default_factory=Units)
+    moments: Moments | None = None  # of the columns; wide sparse data may never need them
+    squared_norms: np.ndarray | None = None  # of the rows, likewise
+    n_rows: int = 0  # with those of no weight
+
+    @property
+    def model_shape(self) -> tuple[int, int]:
+        return self.form.n_columns, self.n_features + 1
+
+    @property
+    def row_length(self) -> float:
+        return self.n_entries / self.n_rows
+
+    @property
+    def row_work(self) -> float:
+        """The cost of one product with one row, in dense multiplications: the unit of all work counts."""
+        return ROW_OVERHEAD + self.row_length * (1 if self.dense else _SPARSE_ENTRY_COST)
+
+    @property
+    def pass_work(self) -> float:
+        """The cost of visiting every constraint once."""
+        return self.n_rows * self.form.n_columns * self.row_work
+
+    @property
+    def whole(self) -> Shard | None:
+        """All rows as one shard, if they are in memory."""
+        return self.shards.whole if isinstance(self.shards, ThreadShards) else None
+
+    def set_units(self, standardize: bool, centre: bool = False) -> None:
+        self.units, self.moments = choose_units(
+            self.shards,
+            self.total_weight,
+            self.n_features,
+            intercept=bool(self.form.bias),
+            standardize=standardize,
+            centre=centre,
+        )
+        self.squared_norms = None
+
+    def column_moments(self) -> Moments:
+        if self.moments is None:
+            self.moments = measure(self.shards, self.total_weight)
+        return self.moments
+
+    def row_norms(self) -> np.ndarray:
+        """Each row's squared length. In memory only."""
+        if self.squared_norms is None:
+            self.squared_norms = np.concatenate(self.shards.total(_squared_norms, work=self.n_entries))
+        return self.squared_norms
+
+    def with_form(self, form: Form, penalty: Penalty) -> "Problem":
+        """Another problem on the same rows. The two share their multipliers."""
+        self.shards.total(_set_form, form, work=0)
+        return replace(self, form=form, penalty=penalty)
+
+
+def problem_in_memory(
+    X: Any, labels: np.ndarray, weights: np.ndarray, form: Form, penalty: Penalty, standardize: bool, team: Team
+) -> Problem:
+    """Check X's values and lay its rows out for the team's threads."""
+    matrix = as_matrix(X)
+    parts = max(1, min(team.size, int(matrix.size * form.n_columns / PARALLEL_WORK)))
+    shards = ThreadShards(Shard.of(form, matrix, labels, weights), team, parts)
+    if not matrix.is_dense and shards.total(_has_repeated_entries):
+        X = X.copy()
+        X.has_canonical_format = False
+        X.sum_duplicates()
+        return problem_in_memory(X, labels, weights, form, penalty, standardize, team)
+    sizes = np.bincount(labels if weights.all() else labels[weights > 0])
+    total = float(weights.sum())
+    problem = Problem(form, penalty, shards, X.shape[1], matrix.size, matrix.is_dense, sizes, total)
+    problem.n_rows = len(labels)
+    if matrix.is_dense or standardize or not problem.row_norms().max() < _SPARSE_FAR_NORM**2:
+        problem.set_units(standardize)
+    return problem
+
+
+def _has_repeated_entries(shard: Shard) -> bool:
+    return shard.matrix.has_repeated_entries(shard.rows)
+
+
+def _squared_norms(shard: Shard) -> list[np.ndarray]:
+    return [shard.matrix.squared_norms(shard.rows)]
+
+
+def _set_form(shard: Shard, form: Form) -> None:
+    shard.form = form

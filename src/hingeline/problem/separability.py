@@ -1,0 +1,35 @@
+"""Proof that no hard margin exists.
+
+Multipliers that are non-negative, not all zero, and have ``A' alpha = 0`` contradict ``A model >= delta``
+(Farkas' lemma). Their rows are the witness.
+"""
+
+import numpy as np
+
+from hingeline.errors import NotSeparableError
+from hingeline.problem.problem import Problem
+from hingeline.problem.shards import Shard
+
+# ``|A' alpha| / sum(alpha)`` bounds the margin; below this share of each column's size it is rounding error.
+_NO_MARGIN = 1e-12
+
+
+def seems_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    """For each block, whether its balanced multipliers leave no room for a margin."""
+    if problem.moments is None:
+        return np.zeros(len(mass), bool)
+    room = np.outer(_NO_MARGIN * mass, np.sqrt(problem.moments.mean_square))
+    return (mass > 0) & problem.form.per_block((np.abs(pull[:, :-1]) <= room).all(axis=1), np.logical_and)
+
+
+def refuse_if_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, factors: np.ndarray) -> None:
+    refused = seems_inseparable(problem, mass, pull)
+    if refused.any():
+        columns = problem.form.columns_of(np.arange(len(refused)) == refused.argmax())
+        raise NotSeparableError(np.concatenate(problem.shards.total(_witness, columns, factors)))
+
+
+def _witness(shard: Shard, columns: np.ndarray, factors: np.ndarray) -> list[np.ndarray]:
+    rows = shard.rows
+    used = (shard.alpha[columns, rows] > 0) & (factors[columns][:, shard.labels[rows]] > 0)
+    return [shard.first_row + rows.start + used.any(axis=0).nonzero()[0]]

@@ -1,0 +1,106 @@
+"""Newton's equations by Cholesky factors of Gram matrices, which follow the constraints that come and go."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from hingeline.jit import lean_kernel
+from hingeline.problem.problem import Problem
+from hingeline.solvers.newton import steps
+from hingeline.solvers.newton.smooth_penalty import Curvature
+from hingeline.solvers.newton.working_set import FREE, STALE
+
+# Shares of the diagonal to add against a Gram matrix's rounding error, in the order in which they are tried.
+GUARDS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)
+BLAS_ADVANTAGE = 6  # multiplications in a BLAS matrix product, per unit of work
+
+
+class Grams:
+    """The Gram matrix of the edges at each column, or between each pair of columns."""
+
+    def __init__(self, problem: Problem, pairs: bool) -> None:
+        self.problem, self.pairs = problem, pairs
+        self.matrices = np.empty(0)
+        self._changes = np.full(problem.form.n_blocks, np.inf)
+
+    @staticmethod
+    def edge_work(problem: Problem) -> float:
+        share = 1 / (2 * BLAS_ADVANTAGE) if problem.dense else 0.5
+        return problem.row_work * (1 + share * problem.row_length)
+
+    def forget(self) -> None:
+        self._changes[:] = np.inf
+
+    def update(self, tallies: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+        problem, form = self.problem, self.problem.form
+        # Subtracting leaves rounding errors behind, so start afresh once that is no dearer than the updates were.
+        self._changes += tallies[:, STALE]
+        afresh = (self._changes > tallies[:, FREE]) | form.shared_cap
+        n_edges = np.where(afresh, tallies[:, FREE], tallies[:, STALE])[blocks].sum()
+        if n_edges == 0 and not afresh[blocks].any():
+            return self.matrices
+        self._changes[afresh] = 0.0
+        change = problem.shards.total(steps.grams, blocks, afresh, self.pairs, work=n_edges * self.edge_work(problem))
+        if afresh.all():
+            self.matrices = change
+        else:
+            if not form.coupled:
+                self.matrices[afresh] = 0.0
+            self.matrices += change
+        return self.matrices
+
+
+class FactoredHessian:
+    def __init__(self, problem: Problem) -> None:
+        self.form, self.grams = problem.form, Grams(problem, pairs=problem.form.coupled)
+        self._pairs = np.tril_indices(problem.form.n_columns, -1) if problem.form.coupled else None
+
+    def forget(self) -> None:
+        self.grams.forget()
+
+    def solve(
+        self, target: np.ndarray, sigma: np.ndarray, curvature: Curvature, tallies: np.ndarray, blocks: np.ndarray
+    ) -> np.ndarray:
+        grams = self.grams.update(tallies, blocks)
+        solution = np.zeros(target.shape)
+        for block in blocks:
+            columns = slice(None) if self.form.coupled else slice(block, block + 1)
+            for guard in GUARDS:
+                hessian = self._join(grams, sigma[0]) if self.form.coupled else sigma[block] * grams[block]
+                add_curvature(hessian, curvature, columns, guard)
+                # LAPACK reads the transpose, and so the triangle that ``_join`` fills.
+                factor, failed = lapack.dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
+                if not failed:
+                    solved = lapack.dpotrs(factor, target[columns].ravel(), lower=True)[0]
+                    solution[columns] = solved.reshape(-1, target.shape[1])
+                    break
+        return solution
+
+    def _join(self, grams: np.ndarray, sigma: float) -> np.ndarray:
+        """The upper triangle of the Hessian: a graph Laplacian whose weights are the pairs' Gram matrices."""
+        assert self._pairs is not None
+        K, width = self.form.n_columns, grams.shape[1]
+        high, low = self._pairs
+        hessian = np.zeros((K, width, K, width))
+        _laplacian(grams, sigma, high, low, hessian)
+        return hessian.reshape(K * width, K * width)
+
+
+@lean_kernel
+def _laplacian(grams: np.ndarray, sigma: float, high: np.ndarray, low: np.ndarray, out: np.ndarray) -> None:
+    for pair in range(len(grams)):
+        p, q = low[pair], high[pair]
+        for a in range(grams.shape[1]):
+            for b in range(grams.shape[1]):
+                value = sigma * grams[pair, a, b]
+                out[p, a, q, b] = -value
+                out[p, a, p, b] += value
+                out[q, a, q, b] += value
+
+
+def add_curvature(hessian: np.ndarray, curvature: Curvature, columns: slice, guard: float) -> None:
+    if curvature.rank_one is not None:
+        for place, vector in enumerate(curvature.rank_one[columns]):
+            part = slice(place * len(vector), (place + 1) * len(vector))
+            hessian[part, part] += np.outer(vector, vector)
+    diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
+    diagonal += guard * np.abs(diagonal) + curvature.diagonal[columns].ravel()

@@ -1,0 +1,153 @@
+"""The penalty as the Newton steps see it: L1 and the norm bound are smoothed by multipliers of their own.
+
+Each weight has a multiplier in ``[-l1, l1]``, like a constraint whose row is a row of the identity. Each row
+of W has one for ``(|w|^2 - max_norm^2) / 2 <= 0``.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.problem.problem import Problem
+
+import os
+_L1_SHARE = float(os.environ.get("L1S", 0.02))  # an identity row weighs as much as this share of the feature's column
+_BALL_STIFFNESS = 3.0  # the first multiplier update, relative to the multiplier and the violation
+_STIFFEST_BALL = 1e6
+
+# From step lengths to the rise in slope since length 0, and the curvature.
+Line = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Curvature(NamedTuple):
+    """``diag(diagonal)``, plus ``outer(rank_one[k], rank_one[k])`` for each column k."""
+
+    diagonal: np.ndarray
+    rank_one: np.ndarray | None
+
+
+class QuadraticPenalty:
+    """Plain L2, which needs no smoothing."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.form = problem.form
+        self.penalised = np.append(np.ones(problem.n_features), 0.0)
+        self._zeros = np.zeros(problem.form.n_blocks)
+
+    def gradient(self, model: np.ndarray) -> np.ndarray:
+        return model * self.penalised
+
+    def curvature(self, model: np.ndarray) -> Curvature:
+        return Curvature(self.penalised, None)
+
+    def along(self, model: np.ndarray, direction: np.ndarray) -> Line:
+        bend = self.form.dot(direction[:, :-1], direction[:, :-1])
+        return lambda lengths: (lengths * bend, bend)
+
+    def value(self, model: np.ndarray) -> np.ndarray:
+        return 0.5 * self.form.dot(model[:, :-1], model[:, :-1])
+
+    def change(self, model: np.ndarray) -> np.ndarray:
+        """The size of the next multiplier update, in units of the objective."""
+        return self._zeros
+
+    def mismatch(self, model: np.ndarray, pull: np.ndarray) -> np.ndarray:
+        """Roughly what the smoothing adds to the gap."""
+        return self._zeros
+
+    def recentre(self, model: np.ndarray, blocks: np.ndarray, growth: np.ndarray) -> None:
+        pass
+
+    def feasible(self, model: np.ndarray) -> np.ndarray:
+        """The nearby model with exact zeros, inside the norm bound."""
+        return model
+
+
+class SmoothedPenalty(QuadraticPenalty):
+    def __init__(self, problem: Problem, sigma: np.ndarray, tol: float) -> None:
+        super().__init__(problem)
+        self.penalty = penalty = problem.penalty
+        K = problem.form.n_columns
+        column_sizes = problem.column_moments().mean_square * problem.total_weight
+        column_sizes = np.append(np.where(column_sizes > 0, column_sizes, 1.0), 1.0)
+        self.box = penalty.l1 * self.penalised
+        self.sigma = np.outer(np.broadcast_to(sigma, K), _L1_SHARE * column_sizes)
+        self.signs = np.zeros(problem.model_shape)
+        # A hard margin stretches the model a little to make it feasible, and that must fit the bound too.
+        self.radius = penalty.max_norm * (1 - 1e-3 * tol * problem.form.hard)
+        self.pressure, self.ball_stiffness = np.zeros(K), np.full(K, _BALL_STIFFNESS)
+
+    def gradient(self, model: np.ndarray) -> np.ndarray:
+        shrinkage = self.penalty.l2 + self._pressure(model)[:, None]
+        return shrinkage * (model * self.penalised) + self._signs(model)
+
+    def curvature(self, model: np.ndarray) -> Curvature:
+        pressure = self._pressure(model)
+        inside = np.abs(self.signs + self.sigma * model) < self.box
+        diagonal = (self.penalty.l2 + pressure[:, None]) * self.penalised + self.sigma * inside
+        if not pressure.any():
+            return Curvature(diagonal, None)
+        return Curvature(diagonal, np.sqrt(self._rho() * (pressure > 0))[:, None] * model * self.penalised)
+
+    def along(self, model: np.ndarray, direction: np.ndarray) -> Line:
+        start = self.gradient(model)
+
+        def line(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            moved = model + lengths[:, None] * direction
+            diagonal, rank_one = self.curvature(moved)
+            bend = self.form.dot(diagonal * direction, direction)
+            if rank_one is not None:
+                bend = bend + self.form.per_block(np.vecdot(rank_one, direction) ** 2)
+            return self.form.dot(self.gradient(moved) - start, direction), bend
+
+        return line
+
+    def value(self, model: np.ndarray) -> np.ndarray:
+        return self.penalty.l2 * super().value(model) + self.form.per_block(np.abs(model) @ self.box)
+
+    def change(self, model: np.ndarray) -> np.ndarray:
+        change = ((self._signs(model) - self.signs) ** 2 / self.sigma).sum(axis=1)
+        if self.penalty.bounded:
+            change += (self._pressure(model) - self.pressure) ** 2 / self._rho()
+        return self.form.per_block(change)
+
+    def mismatch(self, model: np.ndarray, pull: np.ndarray) -> np.ndarray:
+        feasible = self.feasible(model)
+        mismatch = np.vecdot(np.abs(pull) + self.box, np.abs(feasible - model))
+        if self.penalty.bounded:
+            mismatch += self._pressure(model) * np.abs(self._overshoot(model))
+        return self.form.per_block(mismatch)
+
+    def recentre(self, model: np.ndarray, blocks: np.ndarray, growth: np.ndarray) -> None:
+        columns = self.form.columns_of(blocks)
+        growth = np.broadcast_to(growth, len(model))[columns]
+        self.signs[columns] = self._signs(model)[columns]
+        self.pressure[columns] = self._pressure(model)[columns]
+        self.sigma[columns] *= growth[:, None]
+        stiffer = self.ball_stiffness[columns] * np.sqrt(np.maximum(growth, 1.0))
+        self.ball_stiffness[columns] = np.minimum(stiffer, _STIFFEST_BALL)
+
+    def feasible(self, model: np.ndarray) -> np.ndarray:
+        # Zero where the multiplier is inside its box; elsewhere the weight already has the multiplier's sign.
+        model = np.where(np.abs(self.signs + self.sigma * model) < self.box, 0.0, model)
+        if self.penalty.bounded:
+            lengths = np.linalg.norm(model[:, :-1], axis=1, keepdims=True)
+            limit = self.penalty.max_norm * (1 - 1e-15)
+            model[:, :-1] *= limit / np.maximum(lengths, limit)
+        return model
+
+    def _signs(self, model: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(self.signs + self.sigma * model, -self.box), self.box)
+
+    def _overshoot(self, model: np.ndarray) -> np.ndarray:
+        return 0.5 * (np.vecdot(model[:, :-1], model[:, :-1]) - self.radius**2)
+
+    def _rho(self) -> np.ndarray:
+        scale = self.pressure + self.penalty.l2 + self.penalty.l1 / self.radius
+        return self.ball_stiffness * scale / self.radius**2
+
+    def _pressure(self, model: np.ndarray) -> np.ndarray:
+        if not self.penalty.bounded:
+            return self.pressure
+        return np.maximum(self.pressure + self._rho() * self._overshoot(model), 0.0)

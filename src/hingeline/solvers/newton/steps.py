@@ -1,0 +1,167 @@
+"""The Newton solver's shard steps. Only ``load``, ``advance``, ``aim`` and the Hessian's steps read X."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.problem import survey
+from hingeline.problem.shards import Peak, Shard
+from hingeline.solvers.newton import edges as edge_kernels
+from hingeline.solvers.newton import shared_cap
+from hingeline.solvers.newton import working_set as kernels
+from hingeline.solvers.newton.edges import Edges
+from hingeline.solvers.newton.working_set import FAR, FREE, LOSS, SIZE, SQUARES, STALE, Smoothing, WorkingSet
+
+_WORTH_PRUNING = 0.25  # the share of a working set that must be beyond reach
+
+
+@dataclass
+class State:
+    constraints: WorkingSet
+    smoothing: Smoothing
+    tallies: np.ndarray
+    edges: Edges | None = None
+
+    def stiffness(self, shard: Shard) -> float:
+        return float(self.smoothing.sigma[0]) * shard.form.softness
+
+
+class Sums(NamedTuple):
+    pull: np.ndarray  # from ``load`` the whole of it, from ``advance`` the change; likewise the mass
+    mass: np.ndarray
+    tallies: np.ndarray
+    worst: Peak
+
+
+def load(shard: Shard, smoothing: Smoothing, blocks: np.ndarray, strides: np.ndarray | None) -> Sums:
+    """Build the working set from the last survey, or from a sample of each class's rows at the zero model."""
+    form, rows, weights = shard.form, shard.rows, shard.weights
+    columns = np.arange(form.n_columns) if form.coupled else blocks
+    if strides is None:
+        pull = survey.pull(shard, columns, np.ones((form.n_columns, shard.labels.max(initial=0) + 1)))
+        mass = form.per_block(shard.alpha[:, rows] @ weights[rows])
+    else:
+        pull, mass = np.zeros((form.n_columns, shard.matrix.shape[1] + 1)), np.zeros(form.n_blocks)
+        weights = _start_on_sample(shard, strides)
+    source = form, rows.start, rows.stop, weights, shard.violations, shard.alpha, smoothing, blocks
+    constraints = WorkingSet.empty(form, kernels.select(*source, WorkingSet.empty(form, 0)))
+    kernels.select(*source, constraints)
+    constraints.dz[:] = 0.0
+    shard.work = State(constraints, smoothing, np.empty(0))
+    sums = _settle(shard, blocks)
+    return sums._replace(pull=pull + sums.pull, mass=mass + sums.mass)
+
+
+def aim(shard: Shard, direction: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Follow a direction through the constraints. Returns ``sum(dz ** 2)``, and the slopes at a full step."""
+    spread = np.zeros(shard.form.n_blocks)
+    kernels.aim(shard.data, shard.form, shard.work.constraints, blocks, direction, spread)
+    return spread, slopes(shard, np.ones(len(spread)), blocks)
+
+
+def slopes(shard: Shard, lengths: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    form, state, out = shard.form, shard.work, np.zeros((2, len(lengths)))
+    sigma = state.smoothing.sigma
+    if form.shared_cap:
+        out[:, 0] = shared_cap.slopes(form, state.stiffness(shard), state.constraints, sigma[0], lengths[0])
+    else:
+        kernels.slopes(form, state.constraints, blocks, sigma, lengths, out)
+    return out
+
+
+def advance(
+    shard: Shard, lengths: np.ndarray, blocks: np.ndarray, renewed: np.ndarray, smoothing: Smoothing
+) -> Sums:
+    """Take the step, then start the next subproblem in the ``renewed`` blocks."""
+    state = shard.work
+    kernels.move(state.constraints, blocks, state.smoothing.sigma, lengths)
+    if len(renewed):
+        _project(shard)
+        kernels.recentre(shard.form, state.constraints, renewed, smoothing, shard.alpha)
+    state.smoothing = smoothing
+    return _settle(shard, blocks)
+
+
+def commit(shard: Shard, blocks: np.ndarray) -> None:
+    """Write these blocks' current multipliers to the shard. A ``load`` must follow before the next step."""
+    kernels.recentre(shard.form, shard.work.constraints, blocks, shard.work.smoothing, shard.alpha)
+
+
+def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, pairs: bool) -> np.ndarray:
+    """Gram matrices of the edges, for each column or pair of columns: whole if ``afresh``, else the change."""
+    form, K = shard.form, shard.form.n_columns
+    edges = _list_edges(shard, blocks, afresh, mark=True)
+    if not pairs:
+        return shard.matrix.grams(*edges.by_column(form), K, form.bias)
+    high, low = np.maximum(edges.first, edges.second), np.minimum(edges.first, edges.second)
+    groups = high * (high - 1) // 2 + low
+    return shard.matrix.grams(edges.rows, edges.weights, groups, K * (K - 1) // 2, form.bias)
+
+
+def prepare_products(shard: Shard, blocks: np.ndarray) -> np.ndarray:
+    """List the edges for ``multiply``. Returns the diagonal of their Gram matrix."""
+    form = shard.form
+    edges = shard.work.edges = _list_edges(shard, blocks, np.ones(form.n_blocks, bool), mark=False)
+    return shard.matrix.gram_diagonals(*edges.by_column(form), form.n_columns, form.bias)
+
+
+def multiply(shard: Shard, vector: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    out = np.zeros(vector.shape)
+    edge_kernels.multiply(shard.data, shard.form, shard.work.edges, wanted, vector, out)
+    return out
+
+
+def listed_edges(shard: Shard) -> list[Edges]:
+    return [shard.work.edges]
+
+
+def _start_on_sample(shard: Shard, strides: np.ndarray) -> np.ndarray:
+    """Weights under which one row in ``strides[its class]`` stands for the others."""
+    rows, weights = shard.rows, shard.weights
+    labels = shard.labels[rows]
+    shard.violations[:, rows] = shard.form.delta
+    if shard.form.coupled:
+        shard.violations[labels, np.arange(rows.start, rows.stop)] = -np.inf
+    if strides.max() == 1:
+        return weights
+    sampled = np.empty(len(weights))
+    kernels.sample(shard.labels, weights, strides, rows.start, rows.stop, sampled)
+    return sampled
+
+
+def _project(shard: Shard) -> tuple[float, float] | None:
+    if not shard.form.shared_cap:
+        return None
+    return shared_cap.project(shard.form, shard.work.stiffness(shard), shard.work.constraints)
+
+
+def _settle(shard: Shard, blocks: np.ndarray) -> Sums:
+    form, state = shard.form, shard.work
+    pull, mass = np.zeros((form.n_columns, shard.matrix.shape[1] + 1)), np.zeros(form.n_blocks)
+    tallies, worst = np.zeros((form.n_blocks, kernels.N_TALLIES)), np.full(form.n_blocks, -np.inf)
+    by_rows = _project(shard)
+    kernels.settle(shard.data, form, state.constraints, blocks, pull, mass)
+    kernels.tally(form, state.constraints, blocks, state.smoothing, tallies, worst)
+    if by_rows is not None:
+        tallies[0, LOSS], tallies[0, SQUARES] = by_rows
+    crowded = (tallies[:, FAR] > _WORTH_PRUNING * tallies[:, SIZE]).nonzero()[0]
+    if len(crowded):
+        kernels.prune(form, state.constraints, crowded, state.smoothing, shard.alpha)
+        tallies[crowded, SIZE] = (state.constraints.stops - state.constraints.starts)[crowded]
+    state.tallies = tallies
+    return Sums(pull, mass, tallies, Peak(worst))
+
+
+def _list_edges(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, mark: bool) -> Edges:
+    form, state = shard.form, shard.work
+    if form.shared_cap:
+        source = form, state.stiffness(shard), state.constraints, shard.labels
+        room = shared_cap.list_edges(*source, np.empty((3, 0), np.int32), np.empty(0))
+        ends, weights = np.empty((3, room), np.int32), np.empty(room)
+        size = shared_cap.list_edges(*source, ends, weights)
+    else:
+        room = int(state.tallies[:, FREE : STALE + 1].sum())
+        ends, weights = np.empty((3, room), np.int32), np.empty(room)
+        size = edge_kernels.list_edges(form, state.constraints, shard.labels, blocks, afresh, mark, ends, weights)
+    return Edges(ends[0, :size], ends[1, :size], ends[2, :size], weights[:size])

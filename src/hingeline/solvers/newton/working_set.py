@@ -1,0 +1,239 @@
+"""The constraints near a kink of the loss, on which the Newton steps work, and the kernels that move them.
+
+Each has a trial multiplier ``v = memory * alpha + sigma * z`` and a multiplier ``clip(v, 0, cap)``. It is
+*free* while v lies strictly inside that box. A constraint left out keeps its multiplier at 0 or at the cap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.jit import inline, lean_kernel
+from hingeline.problem.form import Examples, Form, add_constraint, score, sign
+
+
+class Smoothing(NamedTuple):
+    """The current subproblem, with one value for each block."""
+
+    sigma: np.ndarray
+    memory: np.ndarray
+    reach: np.ndarray  # constraints farther than this from being free, in units of z, are left out
+
+
+class WorkingSet(NamedTuple):
+    starts: np.ndarray  # of each block's constraints, which are sorted by row
+    stops: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+    z: np.ndarray
+    dz: np.ndarray  # along the Newton direction
+    trial: np.ndarray
+    unclipped: np.ndarray  # the same array as ``trial``, unless a row's constraints share their cap
+    multipliers: np.ndarray  # as they stand in the running sums
+    in_gram: np.ndarray
+
+    @classmethod
+    def empty(cls, form: Form, size: int) -> "WorkingSet":
+        starts, stops = np.zeros((2, form.n_blocks), np.intp)
+        rows, columns = np.empty((2, size), np.int32)
+        weights, z, dz, trial, multipliers = np.empty((5, size))
+        unclipped = np.empty(size) if form.shared_cap else trial
+        return cls(starts, stops, rows, columns, weights, z, dz, trial, unclipped, multipliers, np.zeros(size, bool))
+
+
+# The columns of the table that ``tally`` fills, with a line for each block.
+SIZE, FREE, STALE, FAR, LOSS, ALIGNED, SQUARES, CHANGE, FREE_WEIGHT, N_TALLIES = range(10)
+
+
+@inline
+def clip(form: Form, trial: float) -> float:
+    trial = trial if trial > 0.0 else 0.0
+    return trial if trial < form.cap else form.cap
+
+
+@inline
+def is_free(form: Form, trial: float) -> bool:
+    return (trial > 0.0) & ((trial < form.cap) | form.shared_cap)
+
+
+@inline
+def is_far(form: Form, trial: float, multiplier: float, distance: float) -> bool:
+    at_cap = (multiplier == form.cap) & (trial > form.cap + distance) & (not form.shared_cap)
+    return at_cap | ((multiplier == 0.0) & (trial < -distance))
+
+
+@inline
+def extent(work: WorkingSet, block: int) -> tuple[np.uint64, np.uint64]:
+    return np.uint64(work.starts[block]), np.uint64(work.stops[block])
+
+
+@lean_kernel
+def select(
+    form: Form,
+    start: int,
+    stop: int,
+    weights: np.ndarray,
+    violations: np.ndarray,
+    alpha: np.ndarray,
+    smoothing: Smoothing,
+    blocks: np.ndarray,
+    work: WorkingSet,
+) -> int:
+    """List the constraints within reach, as far as there is room, and return their number."""
+    size = 0
+    for block in blocks:
+        sigma, memory = smoothing.sigma[block], smoothing.memory[block]
+        distance = sigma * smoothing.reach[block]
+        work.starts[block] = size
+        for i in range(start, stop):
+            if weights[i] == 0:
+                continue
+            for k in range(block, form.n_columns if form.coupled else block + 1):
+                z, multiplier = violations[k, np.uint64(i)], alpha[k, np.uint64(i)]
+                trial = memory * multiplier + sigma * z
+                if z == -np.inf or is_far(form, trial, multiplier, distance):
+                    continue
+                if size < len(work.rows):
+                    work.rows[size], work.columns[size], work.weights[size] = i, k, weights[i]
+                    work.z[size], work.trial[size], work.multipliers[size] = z, trial, multiplier
+                size += 1
+        work.stops[block] = size
+    return size
+
+
+@lean_kernel
+def aim(
+    data: Examples, form: Form, work: WorkingSet, blocks: np.ndarray, direction: np.ndarray, spread: np.ndarray
+) -> None:
+    """dz = -A @ direction, and its weighted sum of squares for each block"""
+    for block in blocks:
+        total, own, own_row = 0.0, 0.0, -1
+        start, stop = extent(work, block)
+        for r in range(start, stop):
+            i, k = work.rows[r], work.columns[r]
+            label = data.labels[np.uint32(i)]
+            if form.coupled and i != own_row:
+                own, own_row = score(data, form, i, direction[label]), i
+            change = -own - sign(form, label, k) * score(data, form, i, direction[np.uint32(k)])
+            work.dz[r] = change
+            total += change * change
+        spread[block] = total
+
+
+@lean_kernel
+def slopes(
+    form: Form, work: WorkingSet, blocks: np.ndarray, sigmas: np.ndarray, lengths: np.ndarray, out: np.ndarray
+) -> None:
+    """How much the loss's slope along dz has risen at these step lengths, and its curvature there."""
+    for block in blocks:
+        sigma = sigmas[block]
+        step, rise, curvature = sigma * lengths[block], 0.0, 0.0
+        start, stop = extent(work, block)
+        for r in range(start, stop):
+            trial, weighted = work.trial[r] + step * work.dz[r], work.weights[r] * work.dz[r]
+            rise += weighted * (clip(form, trial) - work.multipliers[r])
+            curvature += weighted * work.dz[r] * is_free(form, trial)
+        out[0, block], out[1, block] = rise, sigma * curvature
+
+
+@lean_kernel
+def move(work: WorkingSet, blocks: np.ndarray, sigmas: np.ndarray, lengths: np.ndarray) -> None:
+    # Rebuilding v from z would multiply z's rounding error by sigma.
+    for block in blocks:
+        length, step = lengths[block], sigmas[block] * lengths[block]
+        start, stop = extent(work, block)
+        for r in range(start, stop):
+            work.z[r] += length * work.dz[r]
+            work.trial[r] += step * work.dz[r]
+
+
+@lean_kernel
+def recentre(form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smoothing, alpha: np.ndarray) -> None:
+    """The multiplier update, which starts the next subproblem."""
+    for block in blocks:
+        sigma, memory = smoothing.sigma[block], smoothing.memory[block]
+        start, stop = extent(work, block)
+        for r in range(start, stop):
+            multiplier = clip(form, work.unclipped[r])
+            alpha[np.uint32(work.columns[r]), np.uint32(work.rows[r])] = multiplier
+            work.trial[r] = memory * multiplier + sigma * work.z[r]
+
+
+@lean_kernel
+def settle(
+    data: Examples, form: Form, work: WorkingSet, blocks: np.ndarray, pull: np.ndarray, mass: np.ndarray
+) -> None:
+    """Add the change in the multipliers to ``pull``, which is ``A' (u * alpha)``, and to their sum."""
+    for block in blocks:
+        total = 0.0
+        start, stop = extent(work, block)
+        for r in range(start, stop):
+            multiplier = clip(form, work.unclipped[r])
+            if multiplier != work.multipliers[r]:
+                amount = work.weights[r] * (multiplier - work.multipliers[r])
+                add_constraint(data, form, work.rows[r], work.columns[r], amount, pull)
+                work.multipliers[r] = multiplier
+                total += amount
+        mass[block] = total
+
+
+@lean_kernel
+def tally(
+    form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smoothing, out: np.ndarray, worst: np.ndarray
+) -> None:
+    """The sums from which the solver judges its progress."""
+    for block in blocks:
+        sigma = smoothing.sigma[block]
+        distance = sigma * smoothing.reach[block]
+        free = stale = far = 0
+        loss = aligned = squares = change = free_weight = 0.0
+        start, stop = extent(work, block)
+        for r in range(start, stop):
+            weight, z, multiplier = work.weights[r], work.z[r], work.multipliers[r]
+            inside, excess = is_free(form, work.unclipped[r]), z if z > 0.0 else 0.0
+            free += inside
+            stale += inside != work.in_gram[r]
+            far += is_far(form, work.unclipped[r], multiplier, distance)
+            loss += weight * (excess * excess if form.squared else excess)
+            aligned += weight * multiplier * z
+            squares += weight * multiplier * multiplier
+            change += weight * (multiplier - work.trial[r] + sigma * z) ** 2
+            free_weight += weight * inside
+        line = out[block]
+        line[SIZE], line[FREE], line[STALE], line[FAR] = stop - start, free, stale, far
+        line[LOSS], line[ALIGNED], line[SQUARES] = loss, aligned, squares
+        line[CHANGE], line[FREE_WEIGHT] = change / sigma, free_weight
+        for r in range(start, stop):
+            worst[block] = max(worst[block], work.z[r])
+            if worst[block] >= form.delta:
+                break
+
+
+@lean_kernel
+def prune(form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smoothing, alpha: np.ndarray) -> None:
+    """Leave out the constraints that are beyond reach."""
+    for block in blocks:
+        distance = smoothing.sigma[block] * smoothing.reach[block]
+        kept, stop = extent(work, block)
+        for r in range(kept, stop):
+            if is_far(form, work.unclipped[r], work.multipliers[r], distance) and not work.in_gram[r]:
+                alpha[np.uint32(work.columns[r]), np.uint32(work.rows[r])] = work.multipliers[r]
+                continue
+            work.rows[kept], work.columns[kept], work.weights[kept] = work.rows[r], work.columns[r], work.weights[r]
+            work.z[kept], work.trial[kept], work.unclipped[kept] = work.z[r], work.trial[r], work.unclipped[r]
+            work.multipliers[kept], work.in_gram[kept] = work.multipliers[r], work.in_gram[r]
+            kept += np.uint64(1)
+        work.stops[block] = kept
+
+
+@lean_kernel
+def sample(
+    labels: np.ndarray, weights: np.ndarray, strides: np.ndarray, start: int, stop: int, out: np.ndarray
+) -> None:
+    """Give one row in ``strides[its class]`` that many times its weight, and the others none."""
+    for i in range(start, stop):
+        stride = strides[labels[i]]
+        # Multiples of the golden ratio fill [0, 1) evenly, in step with no period in the rows.
+        place = i * 0.6180339887498949
+        out[i] = stride * weights[i] if (place - np.floor(place)) * stride < 1 else 0.0
