@@ -33,7 +33,7 @@ def generated_table(rows: int, columns: int, classes: int) -> Data:
 
 
 def generated_text(rows: int, words: int, classes: int, length: int = 80) -> Data:
-    """Tf-idf of documents whose words follow Zipf's law; a fifth of them come from the class's own ranking."""
+    """Tf-idf of documents whose words follow Zipf's law, a fifth of them by the class's own ranking."""
     random = np.random.default_rng(0)
     y = random.permutation(np.arange(rows) % classes)
     ranks = (words ** random.random((rows, length))).astype(np.int32) - 1

@@ -15,10 +15,11 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 def fastest(call: Callable[[], Any], budget: float = 0.5, most: int = 9) -> tuple[float, Any]:
     """The best time of at least one call, repeated while the total stays within `budget` seconds."""
-    best, result = timed(call)
-    for _ in range(min(most, int(budget / best)) - 1):
-        best = min(best, timed(call)[0])
-    return best, result
+    first, result = timed(call)
+    times = [first]
+    while len(times) < most and sum(times) + min(times) <= budget:
+        times.append(timed(call)[0])
+    return min(times), result
 
 
 def peak_bytes(call: Callable[[], Any]) -> int:

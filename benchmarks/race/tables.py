@@ -1,0 +1,99 @@
+"""Results as the rows and sentences of the benchmark page."""
+
+from statistics import geometric_mean
+from typing import Any, NamedTuple
+
+from benchmarks.measure import duration, megabytes, rounded
+
+Result = dict[str, Any]
+
+MOST_COUNTED = 50  # no cell adds more than this ratio to a mean
+COLUMNS = [
+    "data",
+    "problem",
+    "Hingeline",
+    "with intercept",
+    "fastest peer",
+    "its time",
+    "speed-up",
+    "reads of X",
+    "X",
+    "our memory",
+    "its memory",
+]
+
+
+class Lead(NamedTuple):
+    ratio: float
+    at_least: bool  # no peer reached the goal, so the ratio is the cap's
+
+    def __str__(self) -> str:
+        return f"{'> ' * self.at_least}{self.ratio:.{0 if self.ratio >= 9.95 else 1}f}x"
+
+
+def winner(result: Result) -> Result | None:
+    """The fastest peer that reached the goal."""
+    finishers = [peer for peer in result.get("peers", []) if peer["seconds"]]
+    return min(finishers, key=lambda peer: peer["seconds"], default=None)
+
+
+def lead(result: Result) -> Lead | None:
+    """How many times faster we are. A fit of ours without its certificate has no lead."""
+    if not result["peers"] or not result["converged"]:
+        return None
+    if peer := winner(result):
+        return Lead(peer["seconds"] / result["seconds"], False)
+    return Lead(result["peers"][0]["cap"] / result["seconds"], True)
+
+
+def row(result: Result) -> list[str]:
+    peer = winner(result)
+    return [
+        result["data"],
+        result["problem"],
+        duration(result["seconds"])
+        + ("" if result["converged"] else f" (stopped at gap {result['gap']:.0e})"),
+        duration(result["intercept_seconds"]) if "intercept_seconds" in result else "",
+        peer["name"] if peer else _nobody(result["peers"]),
+        duration(peer["seconds"])
+        if peer
+        else "".join(f"> {duration(p['cap'])}" for p in result["peers"][:1]),
+        f"**{lead(result)}**" if lead(result) else "",
+        rounded(result["seconds"] / result["read_seconds"]),
+        megabytes(result["input_bytes"]),
+        megabytes(result["peak_bytes"]),
+        megabytes(peer["peak_bytes"]) if peer else "",
+    ]
+
+
+def _nobody(peers: list[Result]) -> str:
+    excesses = [peer["closest"] for peer in peers if peer["closest"] is not None]
+    remarks = [f"closest {100 * min(excesses):,.2g}% off"] if excesses and min(excesses) < 1 else []
+    remarks += [f"{peer['name']} crashed" for peer in peers if peer["ending"] == "crashed"]
+    return "none" * bool(peers) + (f" ({'; '.join(remarks)})" if remarks else "")
+
+
+def mean_lead(results: list[Result]) -> float:
+    return geometric_mean(min(known.ratio, MOST_COUNTED) for known in map(lead, results) if known)
+
+
+def summary(results: list[Result]) -> str:
+    judged = [(known, result) for result in results if (known := lead(result))]
+    if not judged:
+        return "No cell has both a converged fit and peer times."
+    least, worst = min(judged, key=lambda pair: pair[0])
+    counts = [sum(known.ratio >= bar for known, _ in judged) for bar in (1, 2, 3)]
+    text = (
+        f"Geometric mean **{mean_lead(results):.1f}x**, counting no cell as more than {MOST_COUNTED}x. "
+        f"Of {len(results)} cells, Hingeline wins {counts[0]}: "
+        f"{counts[1]} by 2x or more, {counts[2]} by 3x or more. "
+        f"The least is {least}, on {worst['data']}, {worst['problem']}."
+    )
+    costs = [
+        result["intercept_seconds"] / result["seconds"] for result in results if "intercept_seconds" in result
+    ]
+    if costs:
+        text += (
+            f" An intercept multiplies our time by {geometric_mean(costs):.2f}, at most by {max(costs):.2f}."
+        )
+    return text
