@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hingeline.errors import NotSeparableError as NotSeparableError
     from hingeline.estimators.linear_svm import LinearSVM as LinearSVM
+    from hingeline.io.loading import load as load
+    from hingeline.io.table_svm import TableSVM as TableSVM
 
 __version__ = "0.1.0"
 
@@ -13,6 +15,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "LinearSVM": "hingeline.estimators.linear_svm",
     "NotSeparableError": "hingeline.errors",
+    "TableSVM": "hingeline.io.table_svm",
+    "load": "hingeline.io.loading",
 }
 __all__ = sorted(_HOMES)
 

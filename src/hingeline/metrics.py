@@ -54,12 +54,12 @@ class Scorecard:
                 {"label": name, "precision": _share(hit, calls), "recall": _share(hit, size), "rows": size}
                 for name, hit, calls, size in zip(self.names, hits, called, actual.tolist(), strict=True)
             ],
-            "classes": self.names,
+            "labels": self.names,
             "confusion": self.confusion.tolist(),
         }
 
     def _thin(self) -> None:
-        """Keep each class's rows with the lowest lottery numbers: a uniform sample that spares rare classes."""
+        """Keep each class's lowest lottery numbers: a uniform sample that spares the rare classes."""
         true, scores, lottery = map(np.concatenate, zip(*self._kept, strict=True))
         quota = max(1, MAX_KEPT_SCORES // (2 * scores[0].size * len(self.names)))
         order = np.lexsort((lottery, true))

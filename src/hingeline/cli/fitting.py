@@ -1,0 +1,113 @@
+"""Fit the estimator that `train`'s options describe, and measure it."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+import hingeline
+from hingeline.cli.terminal import note, working
+from hingeline.errors import NotSeparableError
+from hingeline.estimators.linear_svm import LinearSVM
+from hingeline.io.labels import Labels
+from hingeline.io.names import PLAIN_NUMBER, Matcher, listing
+from hingeline.io.training_set import Encoded
+from hingeline.metrics import Scorecard
+
+FOLDS = 5
+# Up to this many stored values times score columns, a fit takes about a second or less.
+CHEAP_WORK = 5_000_000
+
+
+def parameters(given: dict[str, Any], labels: Labels) -> dict[str, Any]:
+    """The estimator's parameters, but for C, among the command's options."""
+    chosen = {name: given.get(name) for name in inspect.signature(LinearSVM).parameters}
+    chosen["class_weight"] = _class_weight(given["class_weight"], labels)
+    return {name: value for name, value in chosen.items() if value is not None}
+
+
+def fit(rows: Encoded, labels: Labels, parameters: dict[str, Any], C: str, folds: int | None) -> Any:
+    if C == "auto":
+        return _tuned(rows, labels, parameters, folds or FOLDS)
+    estimator = LinearSVM(float(C), **{"verbose": not _is_cheap(rows, labels), **parameters})
+    try:
+        with working("Fitting"):
+            estimator.fit(*rows)
+    except NotSeparableError as error:
+        numbers = ", ".join(str(row + 1) for row in error.rows[:20]) + ", ..." * (len(error.rows) > 20)
+        raise ValueError(
+            "The classes are not linearly separable, so there is no hard margin. Use a finite -C. "
+            f"Counting rows with a label from 1, these cannot be separated even on their own: {numbers}."
+        ) from None
+    return estimator.set_params(verbose=False)
+
+
+def quality(estimator: Any, rows: Encoded, labels: Labels, folds: int | None) -> dict[str, Any]:
+    """Unweighted scores on the training rows and, if that is cheap or asked for, on held-out folds."""
+    true = np.searchsorted(labels.values, rows.y)
+    held_out = None
+    if folds or (folds is None and _is_cheap(rows, labels)):
+        held_out = _cross_validated(estimator, rows, labels, true, folds or FOLDS)
+    return {
+        "training_accuracy": float(np.mean(estimator.predict(rows.X) == rows.y)),
+        "baseline": float(np.bincount(true).max() / len(true)),
+        "cross_validation": held_out,
+    }
+
+
+def _tuned(rows: Encoded, labels: Labels, parameters: dict[str, Any], folds: int) -> Any:
+    """Two classes are ranked by AUC: on an imbalanced table, accuracy barely tells good models from bad."""
+    scoring = "roc_auc" if len(labels.names) == 2 else "accuracy"
+    searches = []
+    for loss in [parameters["loss"]] if "loss" in parameters else ["hinge", "squared_hinge"]:
+        search = hingeline.LinearSVMCV(cv=folds, scoring=scoring, **{**parameters, "loss": loss})
+        with working(f"Choosing C for the {loss} loss"):
+            search.fit(*rows)
+        searches.append(search.set_params(verbose=False))
+        note(f"The best is C = {search.C_:.4g}, with a cross-validated {scoring} of {_merit(search):.4f}.")
+    return max(searches, key=_merit)
+
+
+def _merit(search: Any) -> float:
+    return float(np.nanmax(search.scores_.mean(axis=0)))
+
+
+def _cross_validated(estimator: Any, rows: Encoded, labels: Labels, true: np.ndarray, folds: int) -> Any:
+    from sklearn.model_selection import StratifiedKFold
+
+    sizes = np.bincount(true)
+    if (folds := min(folds, int(sizes.min()))) < 2:
+        note(f"No cross-validation: the class {labels.names[sizes.argmin()]!r} has only one row.")
+        return None
+    shared = {
+        name: value for name, value in estimator.get_params().items() if name in LinearSVM().get_params()
+    }
+    twin = LinearSVM(**shared).set_params(C=getattr(estimator, "C_", None) or estimator.C, probability=False)
+    scorecard = Scorecard(labels.names)
+    with working("Cross-validating"):
+        for train, test in StratifiedKFold(folds, shuffle=True, random_state=twin.random_state).split(
+            true, true
+        ):
+            twin.fit(rows.X[train], rows.y[train], None if rows.weights is None else rows.weights[train])
+            scorecard.add(true[test], twin.decision_function(rows.X[test]))
+    result = scorecard.result()
+    return {"folds": folds} | {name: result[name] for name in ("accuracy", "balanced_accuracy", "auc")}
+
+
+def _is_cheap(rows: Encoded, labels: Labels) -> bool:
+    return bool(rows.X.size * (len(labels.names) - 1) <= CHEAP_WORK)
+
+
+def _class_weight(texts: list[str] | None, labels: Labels) -> Any:
+    if not texts or texts == ["balanced"]:
+        return "balanced" if texts else None
+    weights, classes = {}, Matcher(labels.names)
+    for text in texts:
+        name, _, weight = text.rpartition("=")
+        if classes.index(name) < 0 or not PLAIN_NUMBER.fullmatch(weight) or float(weight) <= 0:
+            raise ValueError(
+                f"--class-weight takes 'balanced' alone, or LABEL=WEIGHT with a weight above 0, not {text!r}. "
+                f"The labels are {listing(labels.names)}."
+            )
+        weights[labels.values[classes.index(name)].item()] = float(weight)
+    return weights

@@ -1,0 +1,125 @@
+"""`hingeline train`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from hingeline.cli.guards import check_output
+from hingeline.cli.options import Data, Json, flag, gathered, option, reads_data
+from hingeline.cli.terminal import note, print_json, working
+from hingeline.io.files import find
+from hingeline.io.options import ColumnOptions, ReadOptions
+
+_COLUMNS, _MODEL, _SOLVER = "Columns of a table (decided from their cells unless given)", "Model", "Solver"
+
+
+def _columns(help: str) -> object:
+    return option(_COLUMNS, help, metavar="COLUMN")
+
+
+def _checked_c(text: str) -> str:
+    try:
+        is_valid = text.lower() == "auto" or float(text) > 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise typer.BadParameter("it must be a positive number, auto or inf.")
+    return text.lower()
+
+
+@reads_data
+def train(
+    data: Data,
+    output: Annotated[Path, option(None, "The model file to write.", "-o", "--output", metavar="MODEL")],
+    target: Annotated[str | None, option(None, "A table's column of labels.", metavar="COLUMN")] = None,
+    cv: Annotated[
+        int | None,
+        option(
+            None, "Folds of cross-validation; 0 for none. By default 5, if that is cheap.", metavar="N", min=0
+        ),
+    ] = None,
+    json: Json = False,
+    text: Annotated[list[str] | None, _columns("Use as text. Like the next three, can be repeated.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Use as categories.")] = None,
+    numeric: Annotated[list[str] | None, _columns("Use as numbers or dates.")] = None,
+    drop: Annotated[list[str] | None, _columns("Leave out.")] = None,
+    weight: Annotated[str | None, _columns("Take the rows' weights from it.")] = None,
+    exact_labels: Annotated[
+        bool, flag(_COLUMNS, "Allow a rare label that differs from another only in case.", "--exact-labels")
+    ] = False,
+    c: Annotated[
+        str,
+        option(
+            _MODEL,
+            "The weight of the loss: a number, auto (by cross-validation) or inf (the hard margin).",
+            "-C",
+            metavar="VALUE",
+            callback=_checked_c,
+        ),
+    ] = "1",
+    loss: Annotated[
+        Literal["hinge", "squared_hinge"] | None,
+        option(_MODEL, "hinge, the default, or squared_hinge. -C auto tries both.", metavar="NAME"),
+    ] = None,
+    multi_class: Annotated[
+        Literal["weston_watkins", "crammer_singer", "ovr"],
+        option(_MODEL, "weston_watkins, crammer_singer or ovr.", metavar="NAME"),
+    ] = "weston_watkins",
+    delta: Annotated[float, option(_MODEL, "The margin that scores should keep.")] = 1.0,
+    penalty: Annotated[
+        Literal["l2", "l1", "elasticnet"], option(_MODEL, "l2, l1 or elasticnet.", metavar="NAME")
+    ] = "l2",
+    l1_ratio: Annotated[float, option(_MODEL, "L1's share of the elastic net.")] = 0.5,
+    max_norm: Annotated[
+        float | None, option(_MODEL, "A bound on the length of each class's weights.")
+    ] = None,
+    fit_intercept: Annotated[bool, option(_MODEL, "", "--fit-intercept", hidden=True)] = True,
+    no_fit_intercept: Annotated[bool, flag(_MODEL, "Leave out the intercept.", "--no-fit-intercept")] = False,
+    standardize: Annotated[
+        bool, flag(_MODEL, "Standardise every feature. A table's numbers always are.", "--standardize")
+    ] = False,
+    class_weight: Annotated[
+        list[str] | None, option(_MODEL, "balanced, or LABEL=WEIGHT, which can be repeated.", metavar="TEXT")
+    ] = None,
+    probability: Annotated[
+        bool, flag(_MODEL, "Calibrate probabilities for predict.", "--probability")
+    ] = False,
+    tol: Annotated[float, option(_SOLVER, "Stop at this relative duality gap.")] = 1e-4,
+    max_iter: Annotated[int | None, option(_SOLVER, "A limit on iterations.", metavar="N")] = None,
+    max_time: Annotated[float | None, option(_SOLVER, "A limit on each fit.", metavar="SECONDS")] = None,
+    solver: Annotated[
+        Literal["auto", "newton", "coordinate"],
+        option(_SOLVER, "auto, newton or coordinate.", metavar="NAME"),
+    ] = "auto",
+    n_jobs: Annotated[int | None, option(_SOLVER, "Threads to fit on; by default all.", metavar="N")] = None,
+    random_state: Annotated[int, option(_SOLVER, "Seeds the sweeps and the folds.", metavar="N", min=0)] = 0,
+    verbose: Annotated[
+        bool | None,
+        flag(_SOLVER, "Show the gap as it closes. By default, on large data.", "--verbose/--quiet"),
+    ] = None,
+    **reading: Any,
+) -> None:
+    """Train a model on a table, a LIBSVM file or shards of either, and say how good it is."""
+    given = locals() | reading | {"fit_intercept": not no_fit_intercept}
+    if cv == 1:
+        raise ValueError("--cv takes at least 2 folds, or 0 for none.")
+    paths = find(data)
+    check_output(output, paths)
+    with working(f"Reading {paths[0] if len(paths) == 1 else f'{len(paths):,} files'}") as progress:
+        from hingeline.io.training import survey
+
+        read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
+        training = survey(paths, target, read, columns, keep=True, progress=progress)
+        rows = training.whole()
+    from hingeline.cli import fitting, summary
+
+    estimator = fitting.fit(rows, training.labels, fitting.parameters(given, training.labels), c, cv)
+    model = training.model(estimator)
+    model.save(output)
+    result = summary.of_training(training, model) | fitting.quality(estimator, rows, training.labels, cv)
+    if json:
+        print_json(result)
+    else:
+        summary.print_training(result)
+    note(f"Saved the model to {output}.")

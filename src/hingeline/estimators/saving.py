@@ -1,0 +1,61 @@
+"""An estimator as a document of plain values and arrays, for `hingeline.modelfile`."""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+import hingeline
+from hingeline import modelfile
+from hingeline.solvers.report import Record, Report
+
+ESTIMATORS = ("LinearSVM", "LinearSVMCV", "MiniBatchSVM")
+
+_ABOUT_TRAINING_ROWS = ("support_", "dual_coef_")
+
+
+def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+    modelfile.write(path, {"estimator": described(estimator)})
+
+
+def described(estimator: Any) -> dict[str, Any]:
+    """The class, the parameters and the fitted state, with nothing about single training rows."""
+    check_is_fitted(estimator)
+    kinds = [kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in ESTIMATORS]
+    if not kinds:
+        raise TypeError(f"Only Hingeline's estimators can be saved, not {type(estimator).__name__}.")
+    private = getattr(estimator, "_resume_state", ())
+    fitted = {
+        name: value
+        for name, value in vars(estimator).items()
+        if name in private or (name.endswith("_") and name[0] != "_" and name not in _ABOUT_TRAINING_ROWS)
+    }
+    if "report_" in fitted:
+        fitted["report_"] = dataclasses.asdict(fitted["report_"])
+    parameters = {name: value for name, value in estimator.get_params(deep=False).items() if _is_data(value)}
+    if not isinstance(parameters.get("cv"), int):
+        parameters.pop("cv", None)  # a list of folds names the training rows
+    return {"class": kinds[0], "parameters": parameters, "fitted": fitted}
+
+
+def restored(document: dict[str, Any]) -> Any:
+    if document["class"] not in ESTIMATORS:
+        raise ValueError(
+            f"The model is a {document['class']!r}, which this version of Hingeline does not have."
+        )
+    estimator = getattr(hingeline, document["class"])(**document["parameters"])
+    fitted = dict(document["fitted"])
+    if "report_" in fitted:
+        history = tuple(Record(**record) for record in fitted["report_"]["history"])
+        fitted["report_"] = Report(**{**fitted["report_"], "history": history})
+    vars(estimator).update(fitted)
+    return estimator
+
+
+def _is_data(value: Any) -> bool:
+    """False for splitters, scorers and random generators. They are code, and come back as the default."""
+    return value is None or isinstance(
+        value, str | int | float | dict | list | tuple | np.ndarray | np.generic
+    )

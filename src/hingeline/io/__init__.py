@@ -1,0 +1,1 @@
+"""Data files in, models and their exports out."""

@@ -1,0 +1,114 @@
+"""Read LIBSVM files block by block, on every core."""
+
+import codecs
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hingeline.io import libsvm_scan
+from hingeline.io.files import opened
+from hingeline.io.labels import Coded
+from hingeline.io.limits import MAX_FEATURES, MAX_LINE_BYTES
+from hingeline.io.training_set import csr_of
+
+BLOCK_BYTES = 1 << 21
+MAX_THREADS = 8  # one thread reads and one stores, and they keep no more scanners than this busy
+
+_TOKEN = re.compile(rb"[^\s#]{1,60}")
+_FAULTS = {
+    libsvm_scan.BAD_LABEL: "the label {!r} is not a number",
+    libsvm_scan.MULTILABEL: "{!r} gives the row several labels, and multilabel data is not supported",
+    libsvm_scan.BAD_PAIR: "expected index:value, found {!r}",
+    libsvm_scan.BAD_VALUE: "the value in {!r} is not a finite number",
+    libsvm_scan.INDEX_TOO_LARGE: f"the index in {{!r}} is past the limit of {MAX_FEATURES:,} features",
+}
+
+
+class Block(NamedTuple):
+    """Consecutive rows. Index i is column i of `X`, whatever the file's base."""
+
+    X: csr_array
+    labels: Coded  # each value as it is first spelled
+    lines: int
+
+
+class _Fault(Exception):
+    """A mistake, with its line in the block: a scanner cannot know how many lines came before."""
+
+    def __init__(self, text: bytes, position: int, message: str) -> None:
+        self.line, self.message = len((text[:position] + b".").splitlines()), message
+
+
+def blocks(path: Path) -> Iterator[Block]:
+    """The file's rows, in order, with sorted indices."""
+    lines = 0
+    try:
+        for block in _scanned(_texts(path)):
+            lines += block.lines
+            yield block
+    except _Fault as fault:
+        raise ValueError(f"{path}, line {lines + fault.line}: {fault.message}.") from None
+
+
+def _texts(path: Path) -> Iterator[bytes]:
+    """Runs of whole lines, each ending with a line feed."""
+    with opened(path) as stream:
+        text = stream.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+        if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise ValueError(f"{path} is UTF-16 text. Save LIBSVM files as ASCII or UTF-8.")
+        while text := text + stream.readline(MAX_LINE_BYTES):
+            if len(text) >= MAX_LINE_BYTES:
+                raise ValueError(
+                    f"{path} goes past the limit of {MAX_LINE_BYTES:,} bytes without a line feed."
+                )
+            yield text if text.endswith(b"\n") else text + b"\n"
+            text = stream.read(BLOCK_BYTES)
+
+
+def _scanned(texts: Iterator[bytes]) -> Iterator[Block]:
+    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    pending: deque[Future[Block]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for text in texts:
+            pending.append(pool.submit(_parse, text))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _parse(text: bytes) -> Block:
+    out = libsvm_scan.Rows.for_text(len(text))
+    status, position, rows, lines = libsvm_scan.scan(np.frombuffer(text, np.uint8), out)
+    if status != libsvm_scan.OK:
+        raise _Fault(text, position, _FAULTS[status].format(_token(text, position)))
+    count = out.indptr[rows]
+    indices = out.indices[:count]
+    X = csr_of(out.values[:count], indices, out.indptr[: rows + 1], int(indices.max(initial=0)) + 1)
+    if not X.has_canonical_format:
+        X.sort_indices()
+        _refuse_repeats(X, text, out.starts)
+    distinct, first, codes = np.unique(out.labels[:rows], return_index=True, return_inverse=True)
+    texts = [_token(text, start) for start in out.starts[first[~np.isnan(distinct)]]]
+    codes[codes == len(texts)] = -1  # NaN sorts last
+    return Block(X, Coded(texts, codes), lines)
+
+
+def _refuse_repeats(X: csr_array, text: bytes, starts: np.ndarray) -> None:
+    same = np.flatnonzero(X.indices[1:] == X.indices[:-1]) + 1
+    repeats = same[~np.isin(same, X.indptr)]
+    if len(repeats):
+        row = np.searchsorted(X.indptr, repeats[0]) - 1
+        raise _Fault(text, starts[row], f"index {X.indices[repeats[0]]} appears twice")
+
+
+def _token(text: bytes, position: int) -> str:
+    token = _TOKEN.match(text, position)
+    return (token[0] if token else text[position : position + 1]).decode(errors="replace")

@@ -1,0 +1,114 @@
+"""Files that hold a ready matrix: LIBSVM and .npz."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from hingeline.io import libsvm, npz
+from hingeline.io.files import format_of
+from hingeline.io.labels import Coded, Labels
+from hingeline.io.limits import check_classes, check_model_size
+from hingeline.io.names import PLAIN_NUMBER
+from hingeline.io.options import ReadOptions
+from hingeline.io.training_set import Encoded, Progress, Stack, TrainingSet, csr_of
+
+
+def matrix_blocks(path: Path, options: ReadOptions) -> Iterator[tuple[Any, Coded]]:
+    """Sparse blocks from LIBSVM, where index i is column i, and dense ones from .npz."""
+    if format_of(path, options) == "npz":
+        return npz.blocks(path)
+    return ((block.X, block.labels) for block in libsvm.blocks(path))
+
+
+def aligned(X: Any, n_features: int, index_base: int, path: Path) -> tuple[Any, np.ndarray]:
+    """A block, changed in place to have a model's columns; and the indices past them, which are dropped."""
+    if not issparse(X):
+        if X.shape[1] != n_features:
+            raise ValueError(f"{path} has {X.shape[1]:,} features, where {n_features:,} are expected.")
+        return X, np.empty(0, int)
+    if X.indices.min(initial=index_base) < index_base:
+        raise ValueError(
+            f"{path} has the index 0, but the model counts its features from 1. See --index-base."
+        )
+    end = n_features + index_base
+    unseen = X.indices[X.indices >= end] if X.shape[1] > end else np.empty(0, int)
+    X = X[:, :end] if len(unseen) else X
+    X.indices -= index_base
+    return csr_of(X.data, X.indices, X.indptr, n_features), unseen
+
+
+class MatrixSet(TrainingSet):
+    is_weighted = False
+
+    def __init__(self, paths: list[Path], options: ReadOptions, keep: bool, progress: Progress) -> None:
+        """The index base is 0 if any shard has an index 0. `keep` saves `whole` a second reading."""
+        self.options, self.rows, self.skipped = options, dict.fromkeys(paths, 0), 0
+        self.is_sparse = format_of(paths[0], options) == "libsvm"
+        self._stack: Stack | None = None
+        self._kept_labels: list[Coded] = []
+        counts: Counter[str] = Counter()
+        width, lowest, self.dtype = 0, 1, "float32"
+        for path in paths:
+            for X, labels in self._labelled(path):
+                if issparse(X) != self.is_sparse:
+                    raise ValueError(f"{paths[0]} and {path} have different formats.")
+                counts.update(labels.counts())
+                check_classes(len(counts), str(path))
+                self.rows[path] += X.shape[0]
+                progress(sum(self.rows.values()))
+                if self.is_sparse:
+                    width, lowest = max(width, X.shape[1]), lowest and int(X.indices.min(initial=1))
+                else:
+                    width = aligned(X, width or X.shape[1], 0, path)[0].shape[1]
+                self.dtype = np.promote_types(self.dtype, X.dtype).name
+                if keep and self.is_sparse:
+                    self._keep(X, labels, paths)
+        source = str(paths[0]) if len(paths) == 1 else "The data"
+        is_numeric = all(map(PLAIN_NUMBER.fullmatch, counts))
+        self.labels = (
+            Labels.from_numbers(counts, source) if is_numeric else Labels.from_texts(counts, source, True)
+        )
+        self.index_base = (
+            (lowest if options.index_base is None else options.index_base) if self.is_sparse else 0
+        )
+        self.n_features = width - self.index_base
+        if not self.n_features:
+            raise ValueError(f"{source} has labels, but no features.")
+        check_model_size(self.n_features, len(self.labels.names))
+
+    def batches(self, shard: Path) -> Iterator[Encoded]:
+        return (self._encoded(X, [labels], shard) for X, labels in self._labelled(shard, count=False))
+
+    def model(self, estimator: Any) -> Any:
+        if self.is_sparse:
+            estimator.index_base_ = self.index_base
+        return super().model(estimator)
+
+    def whole(self) -> Encoded:
+        if self._stack is None:
+            return super().whole()
+        stack, labels, self._stack, self._kept_labels = self._stack, self._kept_labels, None, []
+        return self._encoded(stack.matrix(), labels, next(iter(self.rows)))
+
+    def _encoded(self, X: Any, labels: list[Coded], path: Path) -> Encoded:
+        X, _ = aligned(X.astype(self.dtype, copy=False), self.n_features, self.index_base, path)
+        return Encoded(X, self.labels.values[np.concatenate(list(map(self.labels.indices, labels)))], None)
+
+    def _labelled(self, path: Path, count: bool = True) -> Iterator[tuple[Any, Coded]]:
+        for X, labels in matrix_blocks(path, self.options):
+            if (labelled := labels.codes >= 0).all():
+                yield X, labels
+            else:
+                self.skipped += count * int((~labelled).sum())
+                yield X[np.flatnonzero(labelled)], labels.part(labelled)
+
+    def _keep(self, X: csr_array, labels: Coded, paths: list[Path]) -> None:
+        if self._stack is None:
+            blocks = 1 + sum(path.stat().st_size for path in paths) / libsvm.BLOCK_BYTES
+            self._stack = Stack(expected_rows=X.shape[0] * blocks)
+        self._stack.add(X)
+        self._kept_labels.append(labels)

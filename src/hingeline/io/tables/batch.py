@@ -1,0 +1,145 @@
+"""Consecutive rows of a table, in the few Arrow types that the rest of the package handles."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+
+from hingeline.io.labels import Coded
+from hingeline.io.names import Matcher, listing
+
+pc = cast(Any, pyarrow.compute)  # its functions are generated at import, out of a type checker's sight
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Each column holds trimmed text, numbers, timestamps or lists of numbers. An empty cell is null."""
+
+    columns: dict[str, pa.Array]
+    types: dict[str, pa.DataType]  # as the source declares them
+    source: str
+    places: np.ndarray  # each row's number in the source, for messages
+    unit: str = "row"
+    separator: str | None = None
+
+    @classmethod
+    def of(cls, table: pa.Table, source: str, places: np.ndarray, **details: Any) -> "Batch":
+        while any(pa.types.is_struct(field.type) for field in table.schema):
+            table = table.flatten()
+        names = [name.strip() or f"unnamed {n}" for n, name in enumerate(table.column_names, 1)]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"{source} has more than one column named {listing(repeated)}.")
+        columns = {
+            name: _tidy(cells.combine_chunks()) for name, cells in zip(names, table.columns, strict=True)
+        }
+        return cls(columns, dict(zip(names, table.schema.types, strict=True)), source, places, **details)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @cached_property
+    def _names(self) -> Matcher:
+        return Matcher(list(self.columns))
+
+    def has(self, name: str) -> bool:
+        return self._names.index(name) >= 0
+
+    def own_name(self, name: str) -> str:
+        """This table's spelling of a column's name."""
+        if not self.has(name):
+            split = f" Split at {self.separator!r} (see --separator), its" if self.separator else " Its"
+            raise ValueError(
+                f"{self.source} has no column {name!r}.{split} columns are {listing(self.columns)}."
+            )
+        return self._names.names[self._names.index(name)]
+
+    def __getitem__(self, name: str) -> pa.Array:
+        return self.columns[self.own_name(name)]
+
+    def where(self, row: int | np.integer) -> str:
+        return f"{self.source}, {self.unit} {self.places[row]}"
+
+    def quote(self, name: str, row: int | np.integer) -> str:
+        """The start of a message about one cell."""
+        return f"{self.where(row)}: {str(self[name][int(row)].as_py())[:60]!r} in column {name!r}"
+
+    def select(self, keep: np.ndarray) -> "Batch":
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, places=self.places[keep])
+
+    def without(self, marks: Sequence[str]) -> "Batch":
+        """The batch with the cells that hold one of the marks emptied."""
+        if not marks:
+            return self
+        return replace(self, columns={name: emptied(cells, marks) for name, cells in self.columns.items()})
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_filled(cells: pa.Array) -> np.ndarray:
+    if is_numeric(cells.type):
+        return np.asarray(~np.isnan(cells.to_numpy(zero_copy_only=False)))
+    return np.asarray(cells.is_valid().to_numpy(zero_copy_only=False))
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    if is_numeric(cells.type):
+        cells = pc.if_else(cells.is_null(nan_is_null=True), None, cells)
+    try:
+        return cells.cast(pa.large_string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, maps, lists and the like
+        return pa.array(
+            [None if cell is None else str(cell) for cell in cells.to_pylist()], pa.large_string()
+        )
+
+
+def coded(cells: pa.Array) -> Coded:
+    """The cells as text, with accents in their composed form."""
+    encoded = as_text(cells).dictionary_encode()
+    texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
+    return Coded(texts, encoded.indices.fill_null(-1).to_numpy())
+
+
+def emptied(cells: pa.Array, marks: Iterable[str]) -> pa.Array:
+    if is_list(cells.type):
+        return cells
+    marked = pc.is_in(as_text(cells), pa.array(marks, pa.large_string()))
+    return pc.if_else(marked, None, cells) if marked.true_count else cells
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return _tidy(_tidy(cells.dictionary).take(cells.indices))
+    if pa.types.is_float16(kind):
+        return cells.cast(pa.float32())
+    if pa.types.is_duration(kind):
+        return pc.divide(cells, pa.scalar(1, pa.duration("s")))
+    if pa.types.is_date(kind):
+        return cells.cast(pa.timestamp("s"))
+    if is_numeric(kind) or pa.types.is_timestamp(kind) or (is_list(kind) and is_numeric(kind.value_type)):
+        return cells
+    if is_list(kind) and is_text(kind.value_type):
+        cells = pc.binary_join(cells.cast(pa.large_list(pa.string())), " ")
+    cells = pc.utf8_trim_whitespace(as_text(cells))
+    empty = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(empty, None, cells) if empty.true_count else cells

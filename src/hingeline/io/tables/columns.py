@@ -1,0 +1,122 @@
+"""What a column can mean. These fields are what a saved model holds, and all that prediction goes by."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from hingeline.io.names import Matcher, loose
+from hingeline.io.options import DateOrder, DecimalMark
+from hingeline.io.tables.batch import Batch, coded, is_filled, is_list, pc
+from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling
+
+
+def read_values(batch: Batch, name: str, spelling: NumberSpelling | DateSpelling) -> np.ndarray:
+    """A column's numbers, with NaN for empty cells. Any other cell is an error."""
+    values = spelling.read(batch[name])
+    if (unread := np.isinf(values)).any():
+        option = "--decimal" if isinstance(spelling, NumberSpelling) else "--date-order"
+        raise ValueError(
+            f"{batch.quote(name, unread.argmax())} is not {spelling}. Correct the cell, "
+            f"or describe the file with {option} or --missing."
+        )
+    return values
+
+
+@dataclass(frozen=True)
+class Number:
+    """One feature, (value - mean) / scale. An empty cell counts as the mean."""
+
+    kind: ClassVar = "number"
+    width: ClassVar = 1
+    name: str
+    mean: float
+    scale: float
+    decimal: DecimalMark = "."
+    unit: str = ""
+
+    def values(self, batch: Batch) -> np.ndarray:
+        return read_values(batch, self.name, NumberSpelling(self.decimal, self.unit))
+
+    def feature_names(self) -> list[str]:
+        return [self.name]
+
+
+@dataclass(frozen=True)
+class Date:
+    """A number: the days since 1970."""
+
+    kind: ClassVar = "date"
+    width: ClassVar = 1
+    name: str
+    mean: float
+    scale: float
+    order: DateOrder | None = None
+
+    def values(self, batch: Batch) -> np.ndarray:
+        return read_values(batch, self.name, DateSpelling(self.order))
+
+    def feature_names(self) -> list[str]:
+        return [self.name]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A list of numbers, used as they are. An empty cell is all zeros."""
+
+    kind: ClassVar = "embedding"
+    name: str
+    width: int
+
+    def values(self, batch: Batch) -> np.ndarray:
+        cells, filled = batch[self.name], is_filled(batch[self.name])
+        if not filled.any():
+            return np.zeros((len(batch), self.width), np.float32)
+        lengths = pc.list_value_length(cells).fill_null(0).to_numpy() if is_list(cells.type) else -1
+        self._refuse(batch, filled & (lengths != self.width))
+        flat = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.width)
+        values = flat
+        if not filled.all():
+            values = np.zeros((len(batch), self.width), flat.dtype)
+            values[filled] = flat
+        self._refuse(batch, ~np.isfinite(values).all(axis=1))
+        return np.asarray(values)
+
+    def _refuse(self, batch: Batch, wrong: np.ndarray) -> None:
+        if wrong.any():
+            raise ValueError(
+                f"{batch.quote(self.name, wrong.argmax())} is not a list of {self.width} finite numbers."
+            )
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}[{n}]" for n in range(self.width)]
+
+
+@dataclass(frozen=True)
+class Category:
+    """One feature for each level, commonest first. A value that training never saw sets none of them."""
+
+    kind: ClassVar = "category"
+    name: str
+    levels: list[str]  # "" stands for an empty cell
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.levels, _level_key)
+
+    def codes(self, batch: Batch) -> np.ndarray:
+        column = coded(batch[self.name])
+        return column.spread(self._matcher.indices(column.texts), self._matcher.index(""))
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}={level or '(empty)'}" for level in self.levels]
+
+
+def _level_key(text: str) -> Hashable:
+    return "" if text in MISSING else loose(text)  # a data frame has null where its file had NA

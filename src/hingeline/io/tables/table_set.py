@@ -1,0 +1,114 @@
+"""Tables as training data: find the labels and the weights, and learn the encoding from the other columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hingeline.io.labels import Labels
+from hingeline.io.limits import check_classes, check_model_size
+from hingeline.io.names import folded
+from hingeline.io.options import ColumnOptions
+from hingeline.io.tables.batch import Batch, coded, is_filled
+from hingeline.io.tables.encoder import Encoder
+from hingeline.io.tables.meanings import Census
+from hingeline.io.tables.spellings import NumberSpelling
+from hingeline.io.training_set import Encoded, Progress, TrainingSet
+
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
+
+
+class TableSet(TrainingSet):
+    encoder: Encoder
+
+    def __init__(
+        self,
+        shards: Sequence[Any],
+        read: Callable[[Any], Iterable[Batch]],
+        target: str,
+        options: ColumnOptions,
+        keep: bool,
+        progress: Progress = lambda rows: None,
+    ) -> None:
+        """`read` gives a shard's batches. With `keep` they stay in memory, and no shard is read twice."""
+        self.target, self.options, self._read = target, options, read
+        self.rows, self.skipped, self.is_weighted = dict.fromkeys(shards, 0), 0, bool(options.weight)
+        self._kept: dict[Any, list[Batch]] = {}
+        self._census: Census | None = None
+        counts: Counter[str] = Counter()
+        for shard in shards:
+            self._survey(shard, counts, keep, progress)
+        assert self._census is not None, "every table has a batch"
+        self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
+        self.encoder = self._census.encoder(
+            lambda: (batch for shard in shards for batch in self._usable(shard))
+        )
+        self.n_features, self.is_sparse = self.encoder.n_features, self.encoder.is_sparse
+        self.dtype = self.encoder.dtype
+        check_model_size(self.n_features, len(counts))
+
+    def batches(self, shard: Any) -> Iterator[Encoded]:
+        for batch in self._usable(shard):
+            y = self.labels.values[self.labels.indices(coded(batch[self.target]))]
+            yield Encoded(self.encoder.transform(batch), y, self._weights(batch))
+
+    def model(self, estimator: Any) -> Any:
+        from hingeline.io.table_svm import TableSVM  # which trains through this class
+
+        return TableSVM.of(super().model(estimator), self.encoder, self.target, vars(self.options))
+
+    def whole(self) -> Encoded:
+        encoded = super().whole()
+        self._kept = {}
+        return encoded
+
+    def _survey(self, shard: Any, counts: Counter[str], keep: bool, progress: Progress) -> None:
+        kept, last = [], None
+        for raw in self._read(shard):
+            batch, unlabelled = self._selected(raw)
+            reserved = [self.target, *filter(None, [self.options.weight])]
+            self._census = self._census or Census(batch, reserved, self.options)
+            self._census.add(batch, self._weights(batch))
+            counts.update(coded(batch[self.target]).counts())
+            check_classes(len(counts), f"Column {self.target!r}")
+            self.rows[shard] += len(batch)
+            self.skipped += unlabelled
+            progress(sum(self.rows.values()))
+            kept += [batch] if keep else []
+            last = batch if len(batch) else last
+        if last is not None:
+            _refuse_totals(last)
+        if keep:
+            self._kept[shard] = kept
+
+    def _usable(self, shard: Any) -> Iterable[Batch]:
+        return self._kept.get(shard) or (self._selected(batch)[0] for batch in self._read(shard))
+
+    def _selected(self, batch: Batch) -> tuple[Batch, int]:
+        """The rows with a label and some weight, and the number without a label."""
+        batch = batch.without(self.options.missing)
+        labelled = batch.select(is_filled(batch[self.target]))
+        weights = self._weights(labelled)
+        return labelled if weights is None else labelled.select(weights > 0), len(batch) - len(labelled)
+
+    def _weights(self, batch: Batch) -> np.ndarray | None:
+        if not (name := self.options.weight):
+            return None
+        weights = NumberSpelling(self.options.decimal or ".").read(batch[name]).astype(np.float64)
+        if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+            raise ValueError(
+                f"{batch.quote(name, wrong.argmax())} is not a weight, which is a number of at least 0. "
+                "For decimal commas, pass --decimal ,"
+            )
+        return weights
+
+
+def _refuse_totals(batch: Batch) -> None:
+    """A spreadsheet's last row of sums would be an outlier in every column."""
+    name, cells = next(iter(batch.columns.items()))
+    last = cells[-1].as_py()
+    if batch.unit == "line" and folded(str(last)) in _TOTALS and coded(cells).counts()[last] == 1:
+        raise ValueError(
+            f"{batch.quote(name, len(batch) - 1)} marks a row of totals, not of data. Remove the row."
+        )
