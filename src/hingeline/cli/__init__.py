@@ -2,8 +2,10 @@
 
 import signal
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from hingeline import __version__
 from hingeline.cli.evaluate import evaluate
@@ -12,17 +14,32 @@ from hingeline.cli.predict import predict
 from hingeline.cli.publish import export, report
 from hingeline.cli.train import train
 
+
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Keep the options' groups, which Typer shows only through Rich."""
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                title = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
+                sections.setdefault(title, []).append(record)
+        for title in sorted(sections, key=lambda title: title not in ("Arguments", "Options")):
+            with formatter.section(title):
+                formatter.write_dl(sections[title])
+
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing Rich would double the time that --help takes
     context_settings={
         "help_option_names": ["-h", "--help"],
         "token_normalize_func": lambda token: token.replace("_", "-"),  # --multi_class, as in Python
     },
 )
 for command in (train, predict, evaluate, report, export):
-    app.command(no_args_is_help=True)(plain_errors(command))
+    app.command(cls=_Command, no_args_is_help=True)(plain_errors(command))
 
 
 def _print_version(asked: bool) -> None:
@@ -34,7 +51,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _hingeline(
     version: bool = typer.Option(
-        False, "--version", callback=_print_version, help="Show the version and exit.", metavar=" "
+        False, "--version", callback=_print_version, help="Show the version and exit."
     ),
 ) -> None:
     """Train linear support vector machines on data files, to a certified optimum.

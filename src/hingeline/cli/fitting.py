@@ -106,7 +106,7 @@ def _class_weight(texts: list[str] | None, labels: Labels) -> Any:
         name, _, weight = text.rpartition("=")
         if classes.index(name) < 0 or not PLAIN_NUMBER.fullmatch(weight) or float(weight) <= 0:
             raise ValueError(
-                f"--class-weight takes 'balanced' alone, or LABEL=WEIGHT with a weight above 0, not {text!r}. "
+                f"--class-weight takes 'balanced' alone, or LABEL=WEIGHT with WEIGHT > 0, not {text!r}. "
                 f"The labels are {listing(labels.names)}."
             )
         weights[labels.values[classes.index(name)].item()] = float(weight)

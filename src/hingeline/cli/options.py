@@ -16,10 +16,6 @@ def option(panel: str | None, help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, **settings)
 
 
-def flag(panel: str | None, help: str, *names: str) -> Any:
-    return option(panel, help, *names, metavar=" ", show_default=False)
-
-
 def _one_character(text: str | None) -> str | None:
     text = {"tab": "\t", "\\t": "\t"}.get(text or "", text)
     if text and not (len(text) == 1 and text.isascii() and text not in "\r\n"):
@@ -40,7 +36,7 @@ _FILES = "Reading files (found out unless given)"
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train wrote.")]
 Data = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA_HELP)]
-Json = Annotated[bool, flag(None, "Print the result as one JSON object.", "--json")]
+Json = Annotated[bool, option(None, "Print the result as one JSON object.", "--json")]
 Target = Annotated[
     str | None, option(None, "The column of labels, if not named as in training.", metavar="COLUMN")
 ]

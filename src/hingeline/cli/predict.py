@@ -8,7 +8,7 @@ from typing import IO, Annotated, Any
 
 from hingeline.atomic import replacing
 from hingeline.cli.guards import check_output
-from hingeline.cli.options import Data, ModelFile, flag, option, reads_data
+from hingeline.cli.options import Data, ModelFile, option, reads_data
 from hingeline.io.files import find
 
 _MORE = "More columns"
@@ -21,11 +21,11 @@ def predict(
     output: Annotated[
         Path, option(None, "The CSV file to write; - is standard output.", "-o", "--output", metavar="FILE")
     ] = Path("-"),
-    scores: Annotated[bool, flag(_MORE, "The scores W x + b.", "--scores")] = False,
-    distance: Annotated[bool, flag(_MORE, "The distance to the boundary.", "--distance")] = False,
+    scores: Annotated[bool, option(_MORE, "The scores W x + b.", "--scores")] = False,
+    distance: Annotated[bool, option(_MORE, "The distance to the boundary.", "--distance")] = False,
     probabilities: Annotated[
         bool,
-        flag(_MORE, "Each class's, if trained with --probability.", "--probabilities"),
+        option(_MORE, "Each class's, if trained with --probability.", "--probabilities"),
     ] = False,
     top: Annotated[int, option(_MORE, "The K best classes.", metavar="K", min=0)] = 0,
     keep: Annotated[

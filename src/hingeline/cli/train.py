@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hingeline.cli.guards import check_output
-from hingeline.cli.options import Data, Json, flag, gathered, option, reads_data
+from hingeline.cli.options import Data, Json, gathered, option, reads_data
 from hingeline.cli.terminal import note, print_json, working
 from hingeline.io.files import find
 from hingeline.io.options import ColumnOptions, ReadOptions
@@ -46,7 +46,7 @@ def train(
     drop: Annotated[list[str] | None, _columns("Leave out.")] = None,
     weight: Annotated[str | None, _columns("Take the rows' weights from it.")] = None,
     exact_labels: Annotated[
-        bool, flag(_COLUMNS, "Allow a rare label that differs from another only in case.", "--exact-labels")
+        bool, option(_COLUMNS, "Allow a rare label that differs from another only in case.", "--exact-labels")
     ] = False,
     c: Annotated[
         str,
@@ -74,16 +74,17 @@ def train(
     max_norm: Annotated[
         float | None, option(_MODEL, "A bound on the length of each class's weights.")
     ] = None,
-    fit_intercept: Annotated[bool, option(_MODEL, "", "--fit-intercept", hidden=True)] = True,
-    no_fit_intercept: Annotated[bool, flag(_MODEL, "Leave out the intercept.", "--no-fit-intercept")] = False,
+    fit_intercept: Annotated[
+        bool, option(_MODEL, "Fit an unpenalised intercept.", show_default=False)
+    ] = True,
     standardize: Annotated[
-        bool, flag(_MODEL, "Standardise every feature. A table's numbers always are.", "--standardize")
+        bool, option(_MODEL, "Standardise every feature. A table's numbers always are.", "--standardize")
     ] = False,
     class_weight: Annotated[
         list[str] | None, option(_MODEL, "balanced, or LABEL=WEIGHT, which can be repeated.", metavar="TEXT")
     ] = None,
     probability: Annotated[
-        bool, flag(_MODEL, "Calibrate probabilities for predict.", "--probability")
+        bool, option(_MODEL, "Calibrate probabilities for predict.", "--probability")
     ] = False,
     tol: Annotated[float, option(_SOLVER, "Stop at this relative duality gap.")] = 1e-4,
     max_iter: Annotated[int | None, option(_SOLVER, "A limit on iterations.", metavar="N")] = None,
@@ -96,12 +97,12 @@ def train(
     random_state: Annotated[int, option(_SOLVER, "Seeds the sweeps and the folds.", metavar="N", min=0)] = 0,
     verbose: Annotated[
         bool | None,
-        flag(_SOLVER, "Show the gap as it closes. By default, on large data.", "--verbose/--quiet"),
+        option(_SOLVER, "Show the gap as it closes. By default, on large data.", "--verbose/--quiet"),
     ] = None,
     **reading: Any,
 ) -> None:
     """Train a model on a table, a LIBSVM file or shards of either, and say how good it is."""
-    given = locals() | reading | {"fit_intercept": not no_fit_intercept}
+    given = locals() | reading
     if cv == 1:
         raise ValueError("--cv takes at least 2 folds, or 0 for none.")
     paths = find(data)

@@ -14,10 +14,17 @@ PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII
 # A second spelling of a word is taken for a slip if the usual one is this many times as common.
 SLIP_RATIO = 5
 
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+
+
+def plain(text: str) -> str:
+    """`text` in lower case, without typographic forms of letters, quotes and dashes."""
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).lower()
+
 
 def folded(text: str) -> str:
     """`text` without what a slip changes: letter case and width, spacing, a final period."""
-    words = unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()
+    words = plain(text).replace("_", " ").split()
     return " ".join(words).removesuffix(".") or text
 
 

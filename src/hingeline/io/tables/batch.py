@@ -17,6 +17,9 @@ from hingeline.io.names import Matcher, listing
 pc = cast(Any, pyarrow.compute)  # its functions are generated at import, out of a type checker's sight
 
 
+_PADDING = " \t\r\n\v\f\0\u00a0\u2003\u2009\u200b\u202f\u3000\ufeff"
+
+
 @dataclass(frozen=True)
 class Batch:
     """Each column holds trimmed text, numbers, timestamps or lists of numbers. An empty cell is null."""
@@ -32,7 +35,7 @@ class Batch:
     def of(cls, table: pa.Table, source: str, places: np.ndarray, **details: Any) -> "Batch":
         while any(pa.types.is_struct(field.type) for field in table.schema):
             table = table.flatten()
-        names = [name.strip() or f"unnamed {n}" for n, name in enumerate(table.column_names, 1)]
+        names = [name.strip(_PADDING) or f"unnamed {n}" for n, name in enumerate(table.column_names, 1)]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"{source} has more than one column named {listing(repeated)}.")
         columns = {
@@ -140,6 +143,6 @@ def _tidy(cells: pa.Array) -> pa.Array:
         return cells
     if is_list(kind) and is_text(kind.value_type):
         cells = pc.binary_join(cells.cast(pa.large_list(pa.string())), " ")
-    cells = pc.utf8_trim_whitespace(as_text(cells))
+    cells = pc.utf8_trim(as_text(cells), _PADDING)
     empty = pc.equal(pc.binary_length(cells), 0)
     return pc.if_else(empty, None, cells) if empty.true_count else cells

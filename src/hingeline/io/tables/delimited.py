@@ -40,9 +40,10 @@ def encoding_of(path: Path, options: ReadOptions) -> str:
         return options.encoding
     with opened(path) as stream:
         blocks = iter(lambda: stream.read(1 << 16) + stream.readline(1 << 16), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+        first = next(blocks, b"")
+        sample = next((block for block in chain([first], blocks) if not block.isascii()), first)
     encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
-    if not encoding.lower().startswith("utf"):
+    if not (sample.isascii() or encoding.lower().startswith("utf")):
         message = (
             f"{path} is not Unicode, so it is read as {encoding}. For another encoding, pass --encoding."
         )
@@ -91,7 +92,7 @@ def _layout(path: Path, head: list[str], options: ReadOptions, expected: Sequenc
 
 def _separator(lines: list[str]) -> str:
     sample = "".join(line[: SNIFFED_BYTES // 4].rstrip("\n") + "\n" for line in lines)[:SNIFFED_BYTES]
-    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=SEPARATORS)
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 

@@ -1,5 +1,6 @@
 """Tables as training data: find the labels and the weights, and learn the encoding from the other columns."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from hingeline.io.options import ColumnOptions
 from hingeline.io.tables.batch import Batch, coded, is_filled
 from hingeline.io.tables.encoder import Encoder
 from hingeline.io.tables.meanings import Census
-from hingeline.io.tables.spellings import NumberSpelling
+from hingeline.io.tables.spellings import MISSING, NumberSpelling
 from hingeline.io.training_set import Encoded, Progress, TrainingSet
 
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
@@ -41,6 +42,9 @@ class TableSet(TrainingSet):
             self._survey(shard, counts, keep, progress)
         assert self._census is not None, "every table has a batch"
         self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
+        for label in sorted(MISSING.intersection(counts)):
+            message = f"The label {label!r} is kept as a class. If it means 'no label', pass it to --missing."
+            warnings.warn(message, stacklevel=1)
         self.encoder = self._census.encoder(
             lambda: (batch for shard in shards for batch in self._usable(shard))
         )

@@ -1,6 +1,5 @@
 """Text as tf-idf of words, word pairs, and runs of two to five characters."""
 
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
+from hingeline.io.names import plain
 from hingeline.io.tables.batch import Batch, as_text
 
 MAX_TERMS = 200_000  # of each of the two sorts, in one column; the commonest are kept
@@ -100,7 +100,7 @@ def _bounded(counts: Counter[str]) -> Counter[str]:
 
 
 def _documents(batch: Batch, name: str) -> list[str]:
-    return [unicodedata.normalize("NFKC", text or "").lower() for text in as_text(batch[name]).to_pylist()]
+    return [plain(text or "") for text in as_text(batch[name]).to_pylist()]
 
 
 def _tokens(documents: list[str]) -> tuple[sparse.csr_array, list[str]]:
