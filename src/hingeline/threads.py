@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -15,12 +15,13 @@ from threadpoolctl import ThreadpoolController
 Result = TypeVar("Result")
 
 # Waking a thread costs about as much as this many multiplications on rows of X.
-PARALLEL_WORK = 200_000
+PARALLEL_WORK = 400_000
 
 
 class Team:
     def __init__(self, size: int, pool: ThreadPoolExecutor) -> None:
         self.size, self._pool = size, pool
+        self.stopping = False  # set when the team's block is left, as by Ctrl-C; long tasks should look
 
     def map(
         self, function: Callable[[Any], Result], items: Sequence[Any], work: float = float("inf")
@@ -30,6 +31,18 @@ class Team:
             return [function(item) for item in items]
         others = [self._pool.submit(function, item) for item in items[1:]]
         return [*map(function, items[:1]), *(other.result() for other in others)]
+
+    def each(self, function: Callable[[Any], None], items: Iterable[Any], work: float = float("inf")) -> None:
+        """Call ``function`` on many items of uneven cost, each thread taking the next when it is free."""
+        waiting = iter(list(items))
+
+        def take_turns(_: int) -> None:
+            for item in waiting:
+                if self.stopping:
+                    return
+                function(item)
+
+        self.map(take_turns, range(self.size), work)
 
 
 @contextmanager
@@ -41,9 +54,11 @@ def team(n_jobs: int | None) -> Iterator[Team]:
         else:
             size = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
         pool = ThreadPoolExecutor(max(1, size - 1), thread_name_prefix="hingeline")
+        threads = Team(size, pool)
         try:
-            yield Team(size, pool)
+            yield threads
         finally:
+            threads.stopping = True
             pool.shutdown(cancel_futures=True)
 
 

@@ -107,10 +107,8 @@ class CertifiedClassifier(LinearClassifier):
         return problem_in_memory(X, labels, weights, form, self._penalty(), bool(self.standardize), team)
 
     def _settings(self) -> Settings:
-        seed = self.random_state
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**31)
-        return Settings(self.tol, self.max_iter, self.max_time, self.solver, int(seed), bool(self.verbose))
+        seed = seed_of(self.random_state)
+        return Settings(self.tol, self.max_iter, self.max_time, self.solver, seed, bool(self.verbose))
 
     def _adopt(self, certificate: Certificate, report: Report, classes: np.ndarray) -> None:
         """Set the fitted attributes, and warn if the gap is still open."""
@@ -123,6 +121,12 @@ class CertifiedClassifier(LinearClassifier):
         self._multipliers = Multipliers.of(problem)
         if not self.converged_:
             warnings.warn(report.shortfall(self.tol), ConvergenceWarning, stacklevel=3)
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, numbers.Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def _per_length(scores: np.ndarray, lengths: np.ndarray | np.floating) -> np.ndarray:

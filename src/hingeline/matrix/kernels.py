@@ -16,14 +16,21 @@ def scores(X: Storage, start: int, stop: int, model: np.ndarray, chosen: np.ndar
 
 
 @lean_kernel
-def gather(X: Storage, rows: np.ndarray, scales: np.ndarray, bias: float, out: np.ndarray) -> None:
-    """out[: len(rows)] = scales[:, None] * X1[rows], for dense X"""
+def gather(X: Storage, rows: np.ndarray, weights: np.ndarray, bias: float, out: np.ndarray) -> int:
+    """out[:] = sqrt(abs(weights))[:, None] * X1[rows] for dense X, with the rows of negative weight last.
+
+    Returns the number of the others.
+    """
+    front, back = 0, len(rows)
     for r in range(len(rows)):
-        i, scale, line = rows[r], scales[r], out[r]
+        negative = weights[r] < 0
+        front, back = front + (not negative), back - negative
+        i, scale, line = rows[r], np.sqrt(abs(weights[r])), out[back if negative else front - 1]
         start, stop = span(X, i)
         for p in range(start, stop):
             line[p] = scale * entry(X, i, p)
         line[stop] = scale * bias
+    return front
 
 
 @lean_kernel

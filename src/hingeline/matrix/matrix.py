@@ -1,6 +1,5 @@
 """X behind one interface. Models are ``(K, d + 1)`` arrays whose last column is the intercept."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,9 +29,14 @@ class Matrix:
         return self.storage.values.size
 
     def transformed(self, shift: np.ndarray, factor: np.ndarray) -> "Matrix":
-        """A view that reads the stored values as ``(X - shift) * factor``."""
+        """A view that reads this matrix as ``(X - shift) * factor``."""
+        if not self.storage.plain:
+            shift, factor = self.storage.shift + shift / self.storage.factor, self.storage.factor * factor
         plain = not shift.any() and bool((factor == 1).all())
         return replace(self, storage=self.storage._replace(plain=plain, shift=shift, factor=factor))
+
+    def untransformed(self) -> "Matrix":
+        return replace(self, storage=self.storage._replace(plain=True))
 
     def split_rows(self, parts: int) -> list[int]:
         """Bounds of row ranges that hold about the same number of entries."""
@@ -65,9 +69,19 @@ class Matrix:
         if not self.is_dense or len(rows) * width**2 < _BLAS_GRAM_WORK * n_groups:
             kernels.grams(self.storage, rows, weights, groups, bias, out)
             return out + out.transpose(0, 2, 1)
-        for group, negative, members in _runs(groups, weights < 0, max(512, WORKSPACE // width)):
-            block = self._gather(rows[members], np.sqrt(np.abs(weights[members])), bias)
-            (np.subtract if negative else np.add)(out[group], block.T @ block, out=out[group])
+        if n_groups > 1 and (groups[1:] < groups[:-1]).any():
+            order = groups.argsort(kind="stable")
+            rows, weights, groups = rows[order], weights[order], groups[order]
+        bounds = groups.searchsorted(np.arange(n_groups + 1, dtype=groups.dtype)).tolist()
+        height = max(512, WORKSPACE // (4 * width))
+        for gram, start, stop in zip(out, bounds, bounds[1:], strict=False):
+            for first in range(start, stop, height):
+                part = slice(first, min(first + height, stop))
+                block = np.empty((part.stop - first, width))
+                added = kernels.gather(self.storage, rows[part], weights[part], bias, block)
+                gram += block[:added].T @ block[:added]
+                if added < len(block):
+                    gram -= block[added:].T @ block[added:]
         return out
 
     def gram_diagonals(
@@ -99,7 +113,9 @@ class Matrix:
     def take(self, rows: np.ndarray, bias: float) -> Any:
         """A float64 copy of these rows with a column of ``bias``, as an array or a SciPy CSR array."""
         if self.is_dense:
-            return self._gather(rows.astype(np.int32), np.ones(len(rows)), bias)
+            out = np.empty((len(rows), self.shape[1] + 1))
+            kernels.gather(self.storage, rows.astype(np.int32), np.ones(len(rows)), bias, out)
+            return out
         X, part = self.storage, self._stored()[rows].astype(np.float64)
         if not X.plain:
             part.data = (part.data - X.shift[part.indices]) * X.factor[part.indices]
@@ -122,11 +138,6 @@ class Matrix:
         if outside:
             raise ValueError(f"The sparse matrix X holds a column index outside its {self.shape[1]} columns.")
         return repeated
-
-    def _gather(self, rows: np.ndarray, scales: np.ndarray, bias: float) -> np.ndarray:
-        out = np.empty((len(rows), self.shape[1] + 1))
-        kernels.gather(self.storage, rows, scales, bias, out)
-        return out
 
     def _stored(self) -> Any:
         X = self.storage
@@ -153,16 +164,3 @@ def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     view = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
     view.flags.writeable = False
     return view
-
-
-def _runs(groups: np.ndarray, negative: np.ndarray, longest: int) -> Iterator[tuple[int, int, np.ndarray]]:
-    """The positions that share a group and a sign, at most ``longest`` at a time."""
-    keys = 2 * groups + negative
-    order = np.argsort(keys, kind="stable")
-    counts = np.bincount(keys)
-    start = 0
-    for key in counts.nonzero()[0].tolist():
-        stop = start + counts[key]
-        for first in range(start, stop, longest):
-            yield key // 2, key % 2, order[first : min(first + longest, stop)]
-        start = stop

@@ -103,7 +103,7 @@ def _gaps(shard: Shard) -> np.ndarray:
 
 
 def _read_as(shard: Shard, shift: np.ndarray, factor: np.ndarray) -> None:
-    shard.matrix = shard.matrix.transformed(shift, factor)
+    shard.matrix = shard.matrix.untransformed().transformed(shift, factor)
 
 
 def _largest(shard: Shard) -> Peak:

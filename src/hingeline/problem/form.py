@@ -63,10 +63,13 @@ class Form(NamedTuple):
 
     def columns_of(self, blocks: np.ndarray) -> np.ndarray:
         """The indices of the columns in the blocks that a mask selects."""
-        return (blocks.repeat(self.n_columns) if self.coupled else blocks).nonzero()[0]
+        return self.per_column(blocks).nonzero()[0]
 
     def per_block(self, per_column: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
         return combine.reduce(per_column, keepdims=True) if self.coupled else per_column
+
+    def per_column(self, per_block: np.ndarray) -> np.ndarray:
+        return per_block.repeat(self.n_columns) if self.coupled else per_block
 
     def dot(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Each block's inner product of two model-shaped arrays."""

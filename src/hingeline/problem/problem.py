@@ -1,6 +1,7 @@
 """Everything that defines one fit."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from hingeline.problem.penalty import Penalty
 from hingeline.problem.shards import Shard, Shards, ThreadShards
 from hingeline.threads import PARALLEL_WORK, Team
 
-ROW_OVERHEAD = 8  # visiting a row costs about as much as this many of its entries
+ROW_OVERHEAD = 24  # visiting a row costs about as much as this many of its entries
 _SPARSE_ENTRY_COST = 4  # a sparse entry costs about this many dense ones, which are read as vectors
 _SPARSE_FAR_NORM = 1e3  # shorter rows cannot hold a column far enough from 0 to cost precision
 
@@ -35,6 +36,11 @@ class Problem:
     @property
     def model_shape(self) -> tuple[int, int]:
         return self.form.n_columns, self.n_features + 1
+
+    @cached_property
+    def row_weight(self) -> float:
+        """The mean weight of the rows that have any."""
+        return self.total_weight / int(self.class_sizes.sum())
 
     @property
     def row_length(self) -> float:
@@ -88,7 +94,8 @@ def problem_in_memory(
 ) -> Problem:
     """Check X's values and lay its rows out for the team's threads."""
     matrix = as_matrix(X)
-    parts = max(1, min(team.size, int(matrix.size * form.n_columns / PARALLEL_WORK)))
+    work = (matrix.size * (1 if matrix.is_dense else _SPARSE_ENTRY_COST) + ROW_OVERHEAD * len(labels)) * form.n_columns
+    parts = max(1, min(team.size, int(work / (2 * PARALLEL_WORK))))
     shards = ThreadShards(Shard.of(form, matrix, labels, weights), team, parts)
     if not matrix.is_dense and shards.total(_has_repeated_entries):
         X = X.copy()

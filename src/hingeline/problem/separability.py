@@ -14,16 +14,16 @@ from hingeline.problem.shards import Shard
 _NO_MARGIN = 1e-12
 
 
-def seems_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray) -> np.ndarray:
-    """For each block, whether its balanced multipliers leave no room for a margin."""
+def seems_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, imbalance: np.ndarray) -> np.ndarray:
+    """For each block, whether its multipliers leave no room for a margin."""
     if problem.moments is None:
         return np.zeros(len(mass), bool)
     room = np.outer(_NO_MARGIN * mass, np.sqrt(problem.moments.mean_square))
-    return (mass > 0) & problem.form.per_block((np.abs(pull[:, :-1]) <= room).all(axis=1), np.logical_and)
+    return (imbalance < _NO_MARGIN * mass) & problem.form.per_block((np.abs(pull[:, :-1]) <= room).all(axis=1), np.logical_and)
 
 
 def refuse_if_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, factors: np.ndarray) -> None:
-    refused = seems_inseparable(problem, mass, pull)
+    refused = seems_inseparable(problem, mass, pull, np.zeros(len(mass)))
     if refused.any():
         columns = problem.form.columns_of(np.arange(len(refused)) == refused.argmax())
         raise NotSeparableError(np.concatenate(problem.shards.total(_witness, columns, factors)))

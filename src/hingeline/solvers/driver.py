@@ -10,10 +10,13 @@ from hingeline.problem.certificate import Certificate
 from hingeline.problem.intercept import centre_intercepts
 from hingeline.problem.problem import Problem
 from hingeline.solvers import progress
-from hingeline.solvers.newton.solver import Newton, factoring_work
+from hingeline.solvers.choice import allows_coordinate, prefers_coordinate, should_hand_over
+from hingeline.solvers.coordinate.solver import Coordinate
+from hingeline.solvers.newton.costs import factoring_work
+from hingeline.solvers.newton.solver import Newton
 from hingeline.solvers.report import Record, Report
 
-_POLISH_WORK = 200_000  # a step this cheap costs no more than the Python around it
+_POLISH_WORK = 400_000  # a step this cheap costs no more than the Python around it
 _POLISH_TOL = 1e-12
 _POLISH_STEPS = 15
 _PROGRESS = 0.98  # a gap must fall below this share of the last to count as progress
@@ -43,8 +46,17 @@ def solve(problem: Problem, settings: Settings, start: np.ndarray | None = None,
     run = _Run(Certificate(problem), settings, time.perf_counter() if began is None else began)
     if settings.verbose:
         progress.print_header()
-    solver = Newton(run.certificate, settings.tol, start, run.out_of_time)
-    status = run.iterate(solver)
+    solver: Solver
+    status, automatic = "", settings.solver == "auto"
+    if allows_coordinate(problem) and (prefers_coordinate(problem) if automatic else settings.solver == "coordinate"):
+        solver = Coordinate(run.certificate, settings.tol, start, run.out_of_time, settings.seed)
+        # Only Newton can prove that no hard margin exists.
+        status = run.iterate(solver, may_hand_over=automatic or problem.form.hard)
+        if not status:
+            start = solver.solution()
+    if not status:
+        solver = Newton(run.certificate, settings.tol, start, run.out_of_time)
+        status = run.iterate(solver)
     if status == "converged":
         run.polish(solver)
     report = run.report(status)
@@ -64,11 +76,12 @@ class _Run:
         limit = self.settings.max_time
         return limit is not None and time.perf_counter() - self.began >= limit
 
-    def iterate(self, solver: Solver) -> str:
+    def iterate(self, solver: Solver, may_hand_over: bool = False) -> str:
         """Step until the gap closes or something ends the fit. Returns the status."""
         self.solvers.append(solver.name)
         last = self.settings.max_iter or self.iteration + solver.max_iter
         best, idle = np.array([np.inf, 0.0]), 0
+        trail = []
         while True:
             due = solver.step()
             self.iteration += 1
@@ -81,10 +94,13 @@ class _Run:
                 return "converged"
             if limit:
                 return limit
+            trail.append((solver.work_done, record.gap))
+            if may_hand_over and should_hand_over(self.certificate.problem, self.settings.tol, trail):
+                return ""
             advanced = record.primal - record.dual < _PROGRESS * (best[0] - best[1]) or _PROGRESS * record.dual > best[1]
             best, idle = ((record.primal, record.dual), 0) if advanced else (best, idle + 1)
             if idle >= solver.patience:
-                return "precision"
+                return "" if may_hand_over else "precision"
 
     def polish(self, solver: Solver) -> None:
         """Make a small problem exact, and settle an intercept that the optimum leaves open."""
@@ -92,10 +108,10 @@ class _Run:
         if certificate.gap > _POLISH_TOL and problem.pass_work + factoring_work(problem) <= _POLISH_WORK:
             if not isinstance(solver, Newton):
                 solver = Newton(certificate, _POLISH_TOL, certificate.model.copy(), self.out_of_time)
-            solver.aim_for(_POLISH_TOL)
+            solver.aim_for(_POLISH_TOL, 100.0)
             for _ in range(_POLISH_STEPS):
                 solver.step()
-                if not solver.live.any():
+                if not solver.live:
                     break
             solver.certify(final=True)
         centre_intercepts(certificate)

@@ -6,12 +6,12 @@ from scipy.linalg import lapack
 from hingeline.jit import lean_kernel
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
+from hingeline.solvers.newton.costs import edge_work
 from hingeline.solvers.newton.smooth_penalty import Curvature
 from hingeline.solvers.newton.working_set import FREE, STALE
 
 # Shares of the diagonal to add against a Gram matrix's rounding error, in the order in which they are tried.
 GUARDS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)
-BLAS_ADVANTAGE = 6  # multiplications in a BLAS matrix product, per unit of work
 
 
 class Grams:
@@ -19,13 +19,8 @@ class Grams:
 
     def __init__(self, problem: Problem, pairs: bool) -> None:
         self.problem, self.pairs = problem, pairs
-        self.matrices = np.empty(0)
+        self.matrices, self._edge_work = np.empty(0), edge_work(problem)
         self._changes = np.full(problem.form.n_blocks, np.inf)
-
-    @staticmethod
-    def edge_work(problem: Problem) -> float:
-        share = 1 / (2 * BLAS_ADVANTAGE) if problem.dense else 0.5
-        return problem.row_work * (1 + share * problem.row_length)
 
     def forget(self) -> None:
         self._changes[:] = np.inf
@@ -39,7 +34,7 @@ class Grams:
         if n_edges == 0 and not afresh[blocks].any():
             return self.matrices
         self._changes[afresh] = 0.0
-        change = problem.shards.total(steps.grams, blocks, afresh, self.pairs, work=n_edges * self.edge_work(problem))
+        change = problem.shards.total(steps.grams, blocks, afresh, self.pairs, work=n_edges * self._edge_work)
         if afresh.all():
             self.matrices = change
         else:
@@ -62,15 +57,14 @@ class FactoredHessian:
     ) -> np.ndarray:
         grams = self.grams.update(tallies, blocks)
         solution = np.zeros(target.shape)
-        for block in blocks:
+        for block in blocks.tolist():
             columns = slice(None) if self.form.coupled else slice(block, block + 1)
             for guard in GUARDS:
                 hessian = self._join(grams, sigma[0]) if self.form.coupled else sigma[block] * grams[block]
                 add_curvature(hessian, curvature, columns, guard)
                 # LAPACK reads the transpose, and so the triangle that ``_join`` fills.
-                factor, failed = lapack.dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
+                _, solved, failed = lapack.dposv(hessian.T, target[columns].ravel(), True, True)
                 if not failed:
-                    solved = lapack.dpotrs(factor, target[columns].ravel(), lower=True)[0]
                     solution[columns] = solved.reshape(-1, target.shape[1])
                     break
         return solution

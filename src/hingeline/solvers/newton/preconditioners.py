@@ -9,11 +9,11 @@ from scipy.linalg import lapack
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
 from hingeline.solvers.newton.edges import Edges
-from hingeline.solvers.newton.factored import BLAS_ADVANTAGE, GUARDS, Grams
+from hingeline.solvers.newton.costs import BLAS_ADVANTAGE, MATRIX_BUDGET, edge_work
+from hingeline.solvers.newton.factored import GUARDS, Grams
 from hingeline.solvers.newton.smooth_penalty import Curvature
 from hingeline.solvers.newton.working_set import FREE
 
-MATRIX_BUDGET = 2**23  # numbers in the square matrices of one kind: 64 MB
 _WEAKEST_DIAGONAL = 1e-8  # of the loss's own diagonal: Woodbury's identity divides by it
 
 Operator = Callable[[np.ndarray], np.ndarray]
@@ -72,7 +72,7 @@ class Preconditioners:
             costs["columns"] = factoring + self._iterations["columns"] * (iteration_work + K * width**2)
         squares = float(n_edges @ n_edges)
         if problem.whole is not None and squares <= MATRIX_BUDGET:
-            products = Grams.edge_work(problem) / problem.row_length * squares * min(1, 4 / K if problem.form.coupled else 1)
+            products = edge_work(problem) / problem.row_length * squares * min(1, 4 / K if problem.form.coupled else 1)
             factoring = float((n_edges**3).sum()) / (6 * BLAS_ADVANTAGE)
             costs["edges"] = products + factoring + self._iterations["edges"] * (2 * iteration_work + squares)
         return costs

@@ -13,11 +13,12 @@ from hingeline.problem.problem import Problem
 
 import os
 _L1_SHARE = float(os.environ.get("L1S", 0.02))  # an identity row weighs as much as this share of the feature's column
+_POWERS = np.array([[1.0], [0.0]])
 _BALL_STIFFNESS = 3.0  # the first multiplier update, relative to the multiplier and the violation
 _STIFFEST_BALL = 1e6
 
-# From step lengths to the rise in slope since length 0, and the curvature.
-Line = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# Adds the penalty's share to a table of the rise in slope and the curvature, at the given step lengths.
+Line = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Curvature(NamedTuple):
@@ -43,7 +44,12 @@ class QuadraticPenalty:
 
     def along(self, model: np.ndarray, direction: np.ndarray) -> Line:
         bend = self.form.dot(direction[:, :-1], direction[:, :-1])
-        return lambda lengths: (lengths * bend, bend)
+
+        def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
+            found += bend * lengths ** _POWERS
+            return found
+
+        return line
 
     def value(self, model: np.ndarray) -> np.ndarray:
         return 0.5 * self.form.dot(model[:, :-1], model[:, :-1])
@@ -56,7 +62,7 @@ class QuadraticPenalty:
         """Roughly what the smoothing adds to the gap."""
         return self._zeros
 
-    def recentre(self, model: np.ndarray, blocks: np.ndarray, growth: np.ndarray) -> None:
+    def recentre(self, model: np.ndarray, growth: np.ndarray) -> None:
         pass
 
     def feasible(self, model: np.ndarray) -> np.ndarray:
@@ -65,14 +71,14 @@ class QuadraticPenalty:
 
 
 class SmoothedPenalty(QuadraticPenalty):
-    def __init__(self, problem: Problem, sigma: np.ndarray, tol: float) -> None:
+    def __init__(self, problem: Problem, sigma: float, tol: float) -> None:
         super().__init__(problem)
         self.penalty = penalty = problem.penalty
         K = problem.form.n_columns
         column_sizes = problem.column_moments().mean_square * problem.total_weight
         column_sizes = np.append(np.where(column_sizes > 0, column_sizes, 1.0), 1.0)
         self.box = penalty.l1 * self.penalised
-        self.sigma = np.outer(np.broadcast_to(sigma, K), _L1_SHARE * column_sizes)
+        self.sigma = np.outer(np.full(K, sigma), _L1_SHARE * column_sizes)
         self.signs = np.zeros(problem.model_shape)
         # A hard margin stretches the model a little to make it feasible, and that must fit the bound too.
         self.radius = penalty.max_norm * (1 - 1e-3 * tol * problem.form.hard)
@@ -93,13 +99,13 @@ class SmoothedPenalty(QuadraticPenalty):
     def along(self, model: np.ndarray, direction: np.ndarray) -> Line:
         start = self.gradient(model)
 
-        def line(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
             moved = model + lengths[:, None] * direction
             diagonal, rank_one = self.curvature(moved)
             bend = self.form.dot(diagonal * direction, direction)
             if rank_one is not None:
                 bend = bend + self.form.per_block(np.vecdot(rank_one, direction) ** 2)
-            return self.form.dot(self.gradient(moved) - start, direction), bend
+            return found + (self.form.dot(self.gradient(moved) - start, direction), bend)
 
         return line
 
@@ -119,9 +125,9 @@ class SmoothedPenalty(QuadraticPenalty):
             mismatch += self._pressure(model) * np.abs(self._overshoot(model))
         return self.form.per_block(mismatch)
 
-    def recentre(self, model: np.ndarray, blocks: np.ndarray, growth: np.ndarray) -> None:
-        columns = self.form.columns_of(blocks)
-        growth = np.broadcast_to(growth, len(model))[columns]
+    def recentre(self, model: np.ndarray, growth: np.ndarray) -> None:
+        columns = self.form.columns_of(growth > 0)
+        growth = self.form.per_column(growth)[columns]
         self.signs[columns] = self._signs(model)[columns]
         self.pressure[columns] = self._pressure(model)[columns]
         self.sigma[columns] *= growth[:, None]

@@ -11,13 +11,14 @@ from hingeline.solvers.newton import edges as edge_kernels
 from hingeline.solvers.newton import shared_cap
 from hingeline.solvers.newton import working_set as kernels
 from hingeline.solvers.newton.edges import Edges
-from hingeline.solvers.newton.working_set import FAR, FREE, LOSS, SIZE, SQUARES, STALE, Smoothing, WorkingSet
+from hingeline.solvers.newton.working_set import DROPPED, FAR, FREE, LOSS, SIZE, SQUARES, STALE, Smoothing, Tally, WorkingSet
 
 _WORTH_PRUNING = 0.25  # the share of a working set that must be beyond reach
 
 
 @dataclass
 class State:
+    leverage: np.ndarray
     constraints: WorkingSet
     smoothing: Smoothing
     tallies: np.ndarray
@@ -34,7 +35,7 @@ class Sums(NamedTuple):
     worst: Peak
 
 
-def load(shard: Shard, smoothing: Smoothing, blocks: np.ndarray, strides: np.ndarray | None) -> Sums:
+def load(shard: Shard, smoothing: Smoothing, blocks: np.ndarray, strides: np.ndarray | None, moments) -> Sums:
     """Build the working set from the last survey, or from a sample of each class's rows at the zero model."""
     form, rows, weights = shard.form, shard.rows, shard.weights
     columns = np.arange(form.n_columns) if form.coupled else blocks
@@ -44,20 +45,22 @@ def load(shard: Shard, smoothing: Smoothing, blocks: np.ndarray, strides: np.nda
     else:
         pull, mass = np.zeros((form.n_columns, shard.matrix.shape[1] + 1)), np.zeros(form.n_blocks)
         weights = _start_on_sample(shard, strides)
-    source = form, rows.start, rows.stop, weights, shard.violations, shard.alpha, smoothing, blocks
+    leverage = shard.work.leverage if isinstance(shard.work, State) else _leverage(shard, moments)
+    source = form, rows.start, rows.stop, weights, leverage, shard.violations, shard.alpha, smoothing, blocks
     constraints = WorkingSet.empty(form, kernels.select(*source, WorkingSet.empty(form, 0)))
     kernels.select(*source, constraints)
     constraints.dz[:] = 0.0
-    shard.work = State(constraints, smoothing, np.empty(0))
+    shard.work = State(leverage, constraints, smoothing, np.empty(0))
     sums = _settle(shard, blocks)
+    sums.tallies[:, DROPPED] = smoothing.reach < np.inf
     return sums._replace(pull=pull + sums.pull, mass=mass + sums.mass)
 
 
-def aim(shard: Shard, direction: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Follow a direction through the constraints. Returns ``sum(dz ** 2)``, and the slopes at a full step."""
+def aim(shard: Shard, direction: np.ndarray, lengths: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Follow a direction through the constraints. Returns ``sum(dz ** 2)``, and the first ``slopes``."""
     spread = np.zeros(shard.form.n_blocks)
     kernels.aim(shard.data, shard.form, shard.work.constraints, blocks, direction, spread)
-    return spread, slopes(shard, np.ones(len(spread)), blocks)
+    return spread, slopes(shard, lengths, blocks)
 
 
 def slopes(shard: Shard, lengths: np.ndarray, blocks: np.ndarray) -> np.ndarray:
@@ -116,6 +119,16 @@ def listed_edges(shard: Shard) -> list[Edges]:
     return [shard.work.edges]
 
 
+def _leverage(shard: Shard, moments) -> np.ndarray:
+    """Each row's length in standardised units. Outliers and rows with rare features swing farthest."""
+    matrix = shard.matrix
+    centre = moments.mean if matrix.is_dense else np.zeros(len(moments.mean))
+    variance = moments.mean_square - centre**2
+    varies = variance > 1e-12 * moments.mean_square
+    factor = np.divide(1.0, np.sqrt(np.abs(variance) * varies.sum()), out=np.zeros(len(variance)), where=varies)
+    return np.sqrt(np.maximum(matrix.transformed(centre, factor).squared_norms(shard.rows), 1.0))
+
+
 def _start_on_sample(shard: Shard, strides: np.ndarray) -> np.ndarray:
     """Weights under which one row in ``strides[its class]`` stands for the others."""
     rows, weights = shard.rows, shard.weights
@@ -139,7 +152,7 @@ def _project(shard: Shard) -> tuple[float, float] | None:
 def _settle(shard: Shard, blocks: np.ndarray) -> Sums:
     form, state = shard.form, shard.work
     pull, mass = np.zeros((form.n_columns, shard.matrix.shape[1] + 1)), np.zeros(form.n_blocks)
-    tallies, worst = np.zeros((form.n_blocks, kernels.N_TALLIES)), np.full(form.n_blocks, -np.inf)
+    tallies, worst = np.zeros((form.n_blocks, len(Tally._fields))), np.full(form.n_blocks, -np.inf)
     by_rows = _project(shard)
     kernels.settle(shard.data, form, state.constraints, blocks, pull, mass)
     kernels.tally(form, state.constraints, blocks, state.smoothing, tallies, worst)
@@ -149,6 +162,7 @@ def _settle(shard: Shard, blocks: np.ndarray) -> Sums:
     if len(crowded):
         kernels.prune(form, state.constraints, crowded, state.smoothing, shard.alpha)
         tallies[crowded, SIZE] = (state.constraints.stops - state.constraints.starts)[crowded]
+        tallies[crowded, DROPPED], tallies[crowded, FAR] = 1, 0
     state.tallies = tallies
     return Sums(pull, mass, tallies, Peak(worst))
 

@@ -26,6 +26,7 @@ class WorkingSet(NamedTuple):
     rows: np.ndarray
     columns: np.ndarray
     weights: np.ndarray
+    leverage: np.ndarray  # how far the row's z moves, relative to a typical row's
     z: np.ndarray
     dz: np.ndarray  # along the Newton direction
     trial: np.ndarray
@@ -37,13 +38,27 @@ class WorkingSet(NamedTuple):
     def empty(cls, form: Form, size: int) -> "WorkingSet":
         starts, stops = np.zeros((2, form.n_blocks), np.intp)
         rows, columns = np.empty((2, size), np.int32)
-        weights, z, dz, trial, multipliers = np.empty((5, size))
+        weights, leverage, z, dz, trial, multipliers = np.empty((6, size))
         unclipped = np.empty(size) if form.shared_cap else trial
-        return cls(starts, stops, rows, columns, weights, z, dz, trial, unclipped, multipliers, np.zeros(size, bool))
+        return cls(starts, stops, rows, columns, weights, leverage, z, dz, trial, unclipped, multipliers, np.zeros(size, bool))
 
 
-# The columns of the table that ``tally`` fills, with a line for each block.
-SIZE, FREE, STALE, FAR, LOSS, ALIGNED, SQUARES, CHANGE, FREE_WEIGHT, N_TALLIES = range(10)
+class Tally(NamedTuple):
+    """Sums over one block's working set. Shards report them as the lines of a table."""
+
+    size: float
+    free: float
+    stale: float  # constraints that the Gram matrix has wrong
+    far: float
+    loss: float
+    aligned: float  # sum of u * a * z
+    squares: float  # sum of u * a ** 2
+    change: float  # sum of u * (a - alpha) ** 2 / sigma
+    free_weight: float
+    dropped: float  # constraints just left out
+
+
+SIZE, FREE, STALE, FAR, LOSS, ALIGNED, SQUARES, CHANGE, FREE_WEIGHT, DROPPED = range(len(Tally._fields))
 
 
 @inline
@@ -74,6 +89,7 @@ def select(
     start: int,
     stop: int,
     weights: np.ndarray,
+    leverage: np.ndarray,
     violations: np.ndarray,
     alpha: np.ndarray,
     smoothing: Smoothing,
@@ -92,11 +108,12 @@ def select(
             for k in range(block, form.n_columns if form.coupled else block + 1):
                 z, multiplier = violations[k, np.uint64(i)], alpha[k, np.uint64(i)]
                 trial = memory * multiplier + sigma * z
-                if z == -np.inf or is_far(form, trial, multiplier, distance):
+                if z == -np.inf or is_far(form, trial, multiplier, distance * leverage[i - start]):
                     continue
                 if size < len(work.rows):
                     work.rows[size], work.columns[size], work.weights[size] = i, k, weights[i]
                     work.z[size], work.trial[size], work.multipliers[size] = z, trial, multiplier
+                    work.leverage[size] = leverage[i - start]
                 size += 1
         work.stops[block] = size
     return size
@@ -117,7 +134,7 @@ def aim(
                 own, own_row = score(data, form, i, direction[label]), i
             change = -own - sign(form, label, k) * score(data, form, i, direction[np.uint32(k)])
             work.dz[r] = change
-            total += change * change
+            total += (change / work.leverage[r]) ** 2
         spread[block] = total
 
 
@@ -194,7 +211,7 @@ def tally(
             inside, excess = is_free(form, work.unclipped[r]), z if z > 0.0 else 0.0
             free += inside
             stale += inside != work.in_gram[r]
-            far += is_far(form, work.unclipped[r], multiplier, distance)
+            far += is_far(form, work.unclipped[r], multiplier, distance * work.leverage[r])
             loss += weight * (excess * excess if form.squared else excess)
             aligned += weight * multiplier * z
             squares += weight * multiplier * multiplier
@@ -217,12 +234,13 @@ def prune(form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smoothing
         distance = smoothing.sigma[block] * smoothing.reach[block]
         kept, stop = extent(work, block)
         for r in range(kept, stop):
-            if is_far(form, work.unclipped[r], work.multipliers[r], distance) and not work.in_gram[r]:
+            if is_far(form, work.unclipped[r], work.multipliers[r], distance * work.leverage[r]) and not work.in_gram[r]:
                 alpha[np.uint32(work.columns[r]), np.uint32(work.rows[r])] = work.multipliers[r]
                 continue
             work.rows[kept], work.columns[kept], work.weights[kept] = work.rows[r], work.columns[r], work.weights[r]
             work.z[kept], work.trial[kept], work.unclipped[kept] = work.z[r], work.trial[r], work.unclipped[r]
             work.multipliers[kept], work.in_gram[kept] = work.multipliers[r], work.in_gram[r]
+            work.leverage[kept] = work.leverage[r]
             kept += np.uint64(1)
         work.stops[block] = kept
 

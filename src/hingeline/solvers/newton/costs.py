@@ -1,0 +1,32 @@
+"""What the parts of a Newton step cost, in the problem's units of work. Counting, not timing, lets fits repeat."""
+
+from hingeline.problem.problem import Problem
+
+STEP_OVERHEAD = 600_000  # the Python around one step
+BLAS_ADVANTAGE = 5  # multiplications in a matrix product, per unit of work
+MATRIX_BUDGET = 2**23  # numbers in the square matrices of one kind: 64 MB
+
+
+def block_unknowns(problem: Problem) -> int:
+    K, width = problem.model_shape
+    return K * width // problem.form.n_blocks
+
+
+def cholesky_work(size: float) -> float:
+    return size**3 / (6 * BLAS_ADVANTAGE) + size**2
+
+
+def factoring_work(problem: Problem) -> float:
+    return problem.form.n_blocks * cholesky_work(block_unknowns(problem))
+
+
+def edge_work(problem: Problem) -> float:
+    """Adding one row to a Gram matrix."""
+    share = 0.5 / BLAS_ADVANTAGE if problem.dense else 0.5
+    return problem.row_work * (1 + share * problem.row_length)
+
+
+def can_factor(problem: Problem) -> bool:
+    """Whether whole Hessians fit in the workspace, and cost no more than the iterations that they replace."""
+    fits = problem.form.n_blocks * block_unknowns(problem) ** 2 <= MATRIX_BUDGET
+    return fits and factoring_work(problem) < 20 * (problem.pass_work + STEP_OVERHEAD)

@@ -1,0 +1,100 @@
+"""One block's decisions: when to update its multipliers, how stiff to be, and which constraints to keep."""
+
+import math
+from dataclasses import dataclass
+
+from hingeline.problem.form import Form
+from hingeline.solvers.newton.working_set import Tally
+
+import os
+def E(name, default): return float(os.environ.get(name, default))
+ETA = E("ETA", .1)  # a subproblem is solved once a step gains this share of what the multiplier update will
+GROW, FAST = E("GROW", 2), E("FAST", 3)
+SAFETY = E("SAFETY", 3)
+SDONE = E("SDONE", .05)
+SR = E("SR", 1)
+EXACT = E("EXACT", .5)
+_STIFFEST = 1e8  # sigma, as a multiple of the objective: beyond it, sigma * z is mostly rounding error
+_LONGEST_SUBPROBLEM = 300  # steps
+
+
+@dataclass
+class Schedule:
+    form: Form
+    sigma: float
+    target: float  # the estimated gap at which to ask for a certificate
+    row_weight: float
+    fewest: float  # constraints worth keeping, however far they are
+    growth: float = GROW
+    safety: float = SAFETY
+    reach: float = math.inf
+    tightest: float = math.inf  # the least reach at which constraints may have been left out
+    steps: int = 0  # in this subproblem
+    objective: float = math.inf  # estimated from the working set, as are the next two
+    lagrangian: float = 0.0
+    slack: float = math.inf  # the part of the gap that only multiplier updates close
+    tally: Tally = Tally(*[0.0] * len(Tally._fields))
+
+    def smoothing(self) -> tuple[float, float, float]:
+        """The fields of ``Smoothing``. The squared hinge is smooth already, so a large sigma may be infinite."""
+        form = self.form
+        if not form.squared or form.shared_cap:
+            return self.sigma, 1.0, self.reach
+        if self.sigma >= EXACT * form.C:
+            return 2 * form.C, 0.0, self.reach
+        memory = 1 / (1 + self.sigma * form.softness)
+        return self.sigma * memory, memory, self.reach
+
+    def observe(self, tally: Tally, worst: float, penalty: float, aligned: float, mismatch: float) -> None:
+        """Estimate the objective and the gap. ``aligned`` is ``sum u a z`` over all constraints."""
+        form = self.form
+        quadratic = 0.5 * form.softness * tally.squares
+        self.tally, self.lagrangian = tally, penalty + aligned - quadratic
+        slack = math.inf if form.hard else form.C * tally.loss - tally.aligned + quadratic
+        objective = self.lagrangian + slack
+        if worst < form.delta:  # stretching a model that separates the classes removes the loss
+            stretch = form.delta / (form.delta - max(worst, 0.0))
+            stretched = penalty * (stretch * stretch - 1) + abs(aligned - quadratic)
+            slack, objective = min(slack, stretched), min(objective, penalty + stretched)
+        self.slack = slack + mismatch
+        self.objective = max(penalty, objective if objective < math.inf else self.lagrangian)
+
+    def strays(self, move: float) -> bool:
+        """Whether a step that moves z this far would need constraints that were left out."""
+        if move <= self.tightest:
+            return False
+        self.reach = self.safety * move
+        return True
+
+    def follow(self, move: float) -> None:
+        """Set the reach from how far z has just moved, and how far the next multiplier update will move it."""
+        tally, (sigma, memory, _) = self.tally, self.smoothing()
+        pending = math.sqrt(memory * tally.change / sigma / tally.free_weight) if tally.free_weight else 0.0
+        # Constraints lie about evenly in z, so this reach keeps the fewest.
+        least = min(self.reach, 10 * self.form.delta) * min(self.fewest / max(tally.size - tally.far, 1), 4)
+        self.reach = max(self.safety * max(move, pending), least)
+        self.steps += 1
+
+    def renew(self, decrement: float, penalty_change: float) -> float:
+        """If the next subproblem should start, stiffen and return the factor by which. Otherwise 0."""
+        sigma, memory, _ = self.smoothing()
+        change = memory * self.tally.change + penalty_change
+        ceiling = _STIFFEST * self.objective / (self.row_weight * self.form.delta**2) or math.inf
+        solved = decrement <= ETA * change or self.steps >= _LONGEST_SUBPROBLEM
+        if sigma < 100 * ceiling and not (solved and change > 0 and self.slack > 0.5 * self.allowed):
+            return 0.0
+        growth = min(max(FAST, self.growth) if self.steps <= 2 else self.growth, ceiling / self.sigma)
+        self.sigma *= growth
+        self.steps = 0
+        return growth
+
+    @property
+    def allowed(self) -> float:
+        return self.target * self.objective
+
+    def review(self, expected: float, finished: bool) -> None:
+        """Learn from a survey that did not close the gap. ``expected`` was the objective before it."""
+        if self.objective - expected > max(self.slack, self.allowed):
+            self.safety *= 2
+        elif finished:
+            self.target *= 0.3
