@@ -1,0 +1,217 @@
+"""The SVM for streams, and for the regularisers that only exist in minibatch training."""
+
+import math
+import numbers
+import operator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from hingeline.estimators.base import LinearClassifier
+from hingeline.estimators.certified import OBJECTIVE_CONSTRAINTS, POSITIVE, seed_of
+from hingeline.estimators.validation import (
+    check_features,
+    check_labels,
+    check_weights,
+    class_factors,
+    encode_labels,
+    weighted_labels,
+)
+from hingeline.matrix import Matrix
+from hingeline.problem.penalty import Penalty
+from hingeline.solvers.minibatch import Rule, Trainer, checked
+
+_DEFAULT_ROWS = 100_000  # without max_iter, a fit makes enough epochs to see this many rows
+_DEFAULT_EPOCHS = (4, 100)  # at least, at most
+_PUBLISHED = ("coef_", "intercept_", "mean_", "scale_")
+
+
+class MiniBatchSVM(LinearClassifier):
+    """A linear support vector machine trained by minibatch gradient steps, with ``partial_fit``.
+
+    Minimises ``sum(u_i L_i) / sum(u_i) + alpha * R(W)`` approximately, and gives no certificate.
+    Step sizes come from the data. docs/minibatch.md has the details.
+
+    Parameters
+    ----------
+    alpha : float, default=1e-4
+        The weight of the penalty: ``1 / (C * sum(u_i))`` in `LinearSVM`'s terms.
+    loss, multi_class, delta, penalty, l1_ratio, max_norm, fit_intercept, class_weight
+        As in `LinearSVM`. In a stream, ``class_weight="balanced"`` goes by the rows seen so far.
+    dropout : float, default=0.0
+        The rate at which training zeroes inputs. The others are scaled up, so prediction needs no correction.
+    batch_norm : bool, default=False
+        Normalise inputs by their batch's statistics. The penalty and ``max_norm`` act on the weights of the
+        normalised inputs, ``coef_ * scale_``.
+    batch_size : int, default=32
+    max_iter : int, default=None
+        The epochs that ``fit`` makes. ``None`` is enough to see 100,000 rows, but from 4 to 100.
+    learning_rate : float, default=1.0
+        A factor on the default step size.
+    random_state : int, RandomState or None, default=0
+        Seeds the order of the rows, and dropout.
+
+    Attributes
+    ----------
+    coef_, intercept_, classes_, n_features_in_, feature_names_in_
+        As in scikit-learn. They apply to X as it is given, with batch norm folded in.
+    n_iter_ : int
+        The epochs of the last call.
+    mean_, scale_ : ndarray or None
+        Batch norm's running mean and standard deviation.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **{name: rule for name, rule in OBJECTIVE_CONSTRAINTS.items() if name != "verbose"},
+        "alpha": [Interval(numbers.Real, 0, np.inf, closed="left")],
+        "dropout": [Interval(numbers.Real, 0, 1, closed="left")],
+        "batch_norm": ["boolean"],
+        "batch_size": [Interval(numbers.Integral, 1, None, closed="left")],
+        "max_iter": [Interval(numbers.Integral, 1, None, closed="left"), None],
+        "learning_rate": [POSITIVE],
+    }
+    _resume_state = ("_training", "_class_totals")
+    _class_totals: np.ndarray
+    mean_: np.ndarray | None
+    scale_: np.ndarray | None
+
+    def __init__(
+        self,
+        alpha: float = 1e-4,
+        *,
+        loss: str = "hinge",
+        multi_class: str = "weston_watkins",
+        delta: float = 1.0,
+        penalty: str = "l2",
+        l1_ratio: float = 0.5,
+        max_norm: float | None = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        dropout: float = 0.0,
+        batch_norm: bool = False,
+        batch_size: int = 32,
+        max_iter: int | None = None,
+        learning_rate: float = 1.0,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.loss = loss
+        self.multi_class = multi_class
+        self.delta = delta
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.max_norm = max_norm
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.dropout = dropout
+        self.batch_norm = batch_norm
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, and make ``max_iter`` passes over the rows in random order."""
+        self._validate_params()
+        with self._unchanged_on_failure():
+            X, matrix = checked(check_features(self, X, reset=True))
+            y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
+            classes, labels, u = weighted_labels(y, weights, self.class_weight)
+            self._start(classes)
+            self._class_totals = np.bincount(labels, weights * (u > 0))
+            self._train(X, matrix, labels, u, self.max_iter or _default_epochs(u))
+            self._publish()
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Go on with one pass over these rows. The first call must name all ``classes`` of the stream."""
+        self._validate_changed_params()
+        with self._unchanged_on_failure():
+            first = "_training" not in vars(self)
+            X, matrix = checked(check_features(self, X, reset=first))
+            y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
+            if first:
+                self._start(_declared(classes))
+            elif classes is not None and _declared(classes).tolist() != self.classes_.tolist():
+                raise ValueError(f"classes={classes!r} differs from the model's {self.classes_.tolist()}.")
+            labels = _positions(y, self.classes_)
+            self._class_totals = self._class_totals + np.bincount(labels, weights, len(self.classes_))
+            if self.class_weight is not None:
+                weights *= class_factors(self.class_weight, self.classes_, self._class_totals)[labels]
+        if weights.any():
+            self._train(X, matrix, labels, weights, epochs=1)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        # The model is worked out on first use: it touches every weight, which a small sparse batch does not.
+        if name not in _PUBLISHED or "_training" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        self._publish()
+        return vars(self)[name]
+
+    def _validate_changed_params(self) -> None:
+        """Checking the parameters takes longer than a small batch does."""
+        values = [getattr(self, name) for name in self._parameter_constraints]
+        if not ("_validated" in vars(self) and all(map(operator.is_, values, self._validated))):
+            self._validate_params()
+            self._validated: list[Any] = values
+
+    def _start(self, classes: np.ndarray) -> None:
+        n_scores = 1 if len(classes) == 2 else len(classes)
+        self.classes_, self.n_iter_, self._class_totals = classes, 0, np.zeros(len(classes))
+        self._training = Trainer.start(self.n_features_in_, n_scores, seed_of(self.random_state)).state()
+        self._rule = self._current_rule()
+
+    def _train(self, X: Any, matrix: Matrix, labels: np.ndarray, weights: np.ndarray, epochs: int) -> None:
+        trainer, self._rule = Trainer.resume(self._training), self._current_rule()
+        for name in _PUBLISHED:
+            self.__dict__.pop(name, None)
+        try:
+            trainer.train(X, matrix, labels, weights, self._rule, epochs)
+        finally:  # the arrays change in place, so after Ctrl-C the counts must match them
+            self._training, self.n_iter_ = trainer.state(), epochs
+
+    def _publish(self) -> None:
+        trainer, rule = Trainer.resume(self._training), self._rule
+        self.coef_, self.intercept_ = trainer.model(rule)
+        self.mean_, self.scale_ = trainer.normalisation() if rule.batch_norm else (None, None)
+
+    def _current_rule(self) -> Rule:
+        penalty, joint = Penalty.of(self.penalty, self.l1_ratio, self.max_norm), len(self.classes_) > 2
+        return Rule(
+            squared=self.loss == "squared_hinge",
+            separate=not joint or self.multi_class == "ovr",
+            worst_only=joint and self.multi_class == "crammer_singer",
+            delta=float(self.delta),
+            l1=float(self.alpha * penalty.l1),
+            l2=float(self.alpha * penalty.l2),
+            max_norm=float(penalty.max_norm),
+            fit_intercept=bool(self.fit_intercept),
+            dropout=float(self.dropout),
+            batch_norm=bool(self.batch_norm),
+            batch_size=min(int(self.batch_size), 2**31),
+            learning_rate=float(self.learning_rate),
+        )
+
+
+def _default_epochs(weights: np.ndarray) -> int:
+    return int(np.clip(math.ceil(_DEFAULT_ROWS / np.count_nonzero(weights)), *_DEFAULT_EPOCHS))
+
+
+def _declared(classes: Any) -> np.ndarray:
+    if classes is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    declared = np.unique(classes if hasattr(classes, "dtype") else list(classes))
+    if len(declared) < 2:
+        raise ValueError(f"An SVM needs at least two classes, but classes is {declared.tolist()}.")
+    return declared
+
+
+def _positions(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's index in `classes`."""
+    seen, indices = encode_labels(y)
+    position = {label: k for k, label in enumerate(classes.tolist())}
+    if unknown := [label for label in seen.tolist() if label not in position]:
+        raise ValueError(f"y holds {unknown}, which the model's classes {classes.tolist()} do not include.")
+    return np.array([position[label] for label in seen.tolist()], np.int32)[indices]
