@@ -1,0 +1,62 @@
+"""Flat views of a model in which its boundaries and margins are exact, however many features it has."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+_POWER_STEPS = 20  # enough for a picture: any direction is valid, the main one is only the most telling
+_TRIANGLE = np.array([[-1, 1, 0], [-(3**-0.5), -(3**-0.5), 2 * 3**-0.5]])
+
+
+class Plane(NamedTuple):
+    """Where the rows lie. At a point ``p`` the classes score ``weights @ p + offsets``, up to a shift."""
+
+    points: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray
+    x_label: str
+    y_label: str
+
+
+def feature_plane(X: Any, coef: np.ndarray, intercept: np.ndarray, names: list[str]) -> Plane:
+    """One or two features as they are. A single one is spread out vertically at random."""
+    X = X.toarray() if sparse.issparse(X) else X
+    if X.shape[1] == 2:
+        return Plane(X, coef, intercept, names[0], names[1])
+    spread = np.random.default_rng(0).random(len(X))
+    return Plane(np.column_stack([X, spread]), np.pad(coef, ((0, 0), (0, 1))), intercept, names[0], "")
+
+
+def score_plane(X: Any, scores: np.ndarray, labels: list[str]) -> Plane:
+    """Two or three classes: the differences between their scores decide everything, and fit in a plane."""
+    x_label = f"score of {labels[1]} over {labels[0]}"
+    if len(labels) == 3:
+        y_label = f"score of {labels[2]} over the other two"
+        return Plane(scores @ _TRIANGLE.T, np.linalg.pinv(_TRIANGLE), np.zeros(3), x_label, y_label)
+    lead = scores[:, 1] - scores[:, 0]
+    points = np.column_stack([lead, _remaining_component(X, lead)])
+    return Plane(points, np.array([[0.0, 0], [1, 0]]), np.zeros(2), x_label, "main remaining variation")
+
+
+def most_entangled(scores: np.ndarray, y: np.ndarray, delta: float) -> np.ndarray:
+    """The three classes with the most rows inside each other's margins."""
+    count = scores.shape[1]
+    crowding = np.zeros((count, count))
+    np.add.at(crowding, y, scores[np.arange(len(y)), y, np.newaxis] - scores <= delta)
+    present = np.bincount(y, minlength=count) > 0
+    crowding = crowding + crowding.T + np.outer(present, present)
+    np.fill_diagonal(crowding, -np.inf)
+    first, second = np.unravel_index(crowding.argmax(), crowding.shape)
+    return np.sort([first, second, (crowding[first] + crowding[second]).argmax()])
+
+
+def _remaining_component(X: Any, known: np.ndarray) -> np.ndarray:
+    """The rows' first principal component once ``known`` is regressed out. Sparse X stays sparse."""
+    basis, _ = np.linalg.qr(np.column_stack([np.ones(len(known)), known]))
+    component = np.random.default_rng(0).normal(size=len(known))
+    for _ in range(_POWER_STEPS):
+        component = X @ (X.T @ (component - basis @ (basis.T @ component)))
+        component -= basis @ (basis.T @ component)
+        component /= component.std() or 1.0
+    return component

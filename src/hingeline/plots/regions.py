@@ -1,0 +1,167 @@
+"""The boundary between the classes, with its margins and support vectors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from sklearn.utils.validation import check_consistent_length
+
+from hingeline.estimators.scoring import linear_scores
+from hingeline.estimators.validation import check_features
+from hingeline.io.parts import Parts
+from hingeline.plots import planes
+from hingeline.plots.style import INK, colour, new_axes, plain, tidy
+from hingeline.plots.subject import class_numbers, column_labels, encoded, subject
+
+HEIGHT = 5.6  # inches
+MOST_ROWS = 2000
+_FEWEST_OF_A_CLASS = 30  # a sample keeps this many, so that rare classes stay visible
+_ON_MARGIN = 1.001  # a fit at the default tolerance leaves its margin rows about this close
+_GRID = 400
+_MOST_CLASSES = 10  # as many as there are colours
+
+
+def boundary(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    classes: Sequence[Any] | None = None,
+    feature_names: Sequence[Any] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the rows, the boundary and the margins, and ring the rows on or inside a margin.
+
+    With one or two features the axes are the features. With more they are differences of scores, in which
+    the lines between two or three classes are exact: ``classes``, or else the three most entangled.
+    """
+    whole = subject(model, feature_names)
+    estimator = whole.estimator
+    X, y = check_features(estimator, encoded(model, X), reset=False), class_numbers(whole, y)
+    check_consistent_length(X, y)
+    shown = _default_classes(estimator, X, y) if classes is None else _named_classes(whole, classes)
+    candidates = np.flatnonzero(np.isin(y, shown))
+    if not len(candidates):
+        raise ValueError("No row belongs to the classes to be shown.")
+    rows = candidates[_sample(y[candidates])]
+    ax = new_axes(ax, HEIGHT)
+    title = [_draw(ax, whole, X[rows].astype(np.float64), y[rows], shown)]
+    if len(shown) < len(estimator.classes_):
+        title.append(f"{len(shown)} of {len(estimator.classes_)} classes")
+    if len(rows) < len(candidates):
+        title.append(f"{len(rows):,} of {len(candidates):,} rows")
+    tidy(ax, ", ".join(title), ax.get_xlabel(), ax.get_ylabel())
+    return ax
+
+
+def _draw(ax: Axes, model: Parts, X: Any, y: np.ndarray, shown: np.ndarray) -> str:
+    """Draw these rows and classes, and say what the picture holds."""
+    estimator, labels = model.estimator, [plain(model.class_names[k]) for k in shown]
+    coef, intercept = (part[shown] for part in _one_row_per_class(estimator))
+    scores = linear_scores(X, coef, intercept)
+    one_vs_rest = estimator.multi_class == "ovr" and len(estimator.classes_) > 2
+    if X.shape[1] <= 2:
+        plane = planes.feature_plane(X, coef, intercept, column_labels(model, range(X.shape[1])))
+    else:
+        plane = planes.score_plane(X, scores, labels)
+    # One-vs-rest margins bound the scores themselves, which a plane of their differences does not hold.
+    with_margins = X.shape[1] <= 2 or not one_vs_rest
+    _frame(ax, plane, reach=0 if X.shape[1] <= 2 else 1.5 * estimator.delta)
+    _draw_regions(ax, plane, estimator.delta if with_margins else None, one_vs_rest)
+    margins = _smallest_margins(scores, y[:, np.newaxis] == shown, one_vs_rest)
+    _draw_rows(ax, plane.points, np.searchsorted(shown, y), margins <= estimator.delta * _ON_MARGIN)
+    _legend(ax, labels, with_margins)
+    return "Boundary and margins" if with_margins else "Boundary"
+
+
+def _one_row_per_class(estimator: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A two-class score is the lead of the second class over a first that always scores 0."""
+    if len(estimator.coef_) > 1:
+        return estimator.coef_, estimator.intercept_
+    return np.pad(estimator.coef_, ((1, 0), (0, 0))), np.pad(estimator.intercept_, (1, 0))
+
+
+def _named_classes(model: Parts, classes: Sequence[Any]) -> np.ndarray:
+    shown = np.unique(class_numbers(model, classes))
+    if len(shown) < 2 or (len(shown) > 3 and model.estimator.coef_.shape[1] > 2):
+        raise ValueError(
+            f"Name two or three classes, not {len(shown)}: a plane holds the boundaries of no more."
+        )
+    return shown
+
+
+def _default_classes(estimator: Any, X: Any, y: np.ndarray) -> np.ndarray:
+    if len(estimator.classes_) <= 3 or (X.shape[1] <= 2 and len(estimator.classes_) <= _MOST_CLASSES):
+        return np.arange(len(estimator.classes_))
+    rows = _sample(y)
+    scores = linear_scores(X[rows], estimator.coef_, estimator.intercept_)
+    return planes.most_entangled(scores, y[rows], estimator.delta)
+
+
+def _sample(y: np.ndarray) -> np.ndarray:
+    """About ``MOST_ROWS`` row numbers, shuffled so that no class is painted over another."""
+    random, sizes = np.random.default_rng(0), np.bincount(y)
+    fewest = min(_FEWEST_OF_A_CLASS, MOST_ROWS / np.count_nonzero(sizes))
+    chance = np.maximum(MOST_ROWS / len(y), fewest / sizes[y])
+    return random.permutation(np.flatnonzero(random.random(len(y)) < chance))
+
+
+def _leads(scores: np.ndarray) -> np.ndarray:
+    """Each class's score less the best of the others."""
+    ranked = np.sort(scores, axis=-1)
+    best, second = ranked[..., -1:], ranked[..., -2:-1]
+    return scores - np.where(scores == best, second, best)
+
+
+def _smallest_margins(scores: np.ndarray, own: np.ndarray, one_vs_rest: bool) -> np.ndarray:
+    return np.where(own, scores, -scores).min(axis=1) if one_vs_rest else _leads(scores)[own]
+
+
+def _frame(ax: Axes, plane: planes.Plane, reach: float) -> None:
+    """Show the rows and at least ``reach`` around the origin, but let no far outlier squeeze the rest."""
+    for values, limits in zip(plane.points.T, ("xlim", "ylim"), strict=True):
+        low, high = np.quantile(values, [0.05, 0.95])
+        fence = (high - low) / 2 or np.inf
+        low, high = max(values.min(), low - fence), min(values.max(), high + fence)
+        if reach:
+            low, high = min(low, -reach), max(high, reach)
+        border = (high - low) / 20 or 1.0
+        ax.set(**{limits: (low - border, high + border)})
+    ax.set(xlabel=plane.x_label, ylabel=plane.y_label)
+    if not plane.y_label:
+        ax.set_yticks([])
+
+
+def _draw_regions(ax: Axes, plane: planes.Plane, delta: float | None, one_vs_rest: bool) -> None:
+    grid = np.meshgrid(np.linspace(*ax.get_xlim(), _GRID), np.linspace(*ax.get_ylim(), _GRID))
+    scores = np.dstack(grid) @ plane.weights.T + plane.offsets
+    leads = _leads(scores)
+    heights = scores if one_vs_rest else leads
+    for k in np.flatnonzero(leads.max(axis=(0, 1)) > 0).tolist():
+        tint = colour(k)
+        ax.contourf(*grid, leads[..., k], [0, np.inf], colors=[tint], alpha=0.05)
+        ax.contour(*grid, leads[..., k], [0], colors=[INK], linewidths=1.3, zorder=3)
+        if delta:
+            clear = np.minimum(heights[..., k] - delta, leads[..., k])
+            ax.contourf(*grid, clear, [0, np.inf], colors=[tint], alpha=0.1)
+            ax.contour(*grid, heights[..., k], [delta], colors=[tint], linewidths=1.1, linestyles="dashed")
+
+
+def _draw_rows(ax: Axes, points: np.ndarray, places: np.ndarray, ringed: np.ndarray) -> None:
+    area = float(np.clip(700 / np.sqrt(len(points)), 12, 42))
+    colours = np.array([colour(k) for k in places])
+    x, y = points.T
+    ax.scatter(x[~ringed], y[~ringed], area * 0.7, colours[~ringed], alpha=0.65, linewidths=0)
+    ax.scatter(x[ringed], y[ringed], area, colours[ringed], edgecolors=INK, linewidths=area / 35, zorder=2)
+
+
+def _legend(ax: Axes, labels: list[str], with_margins: bool) -> None:
+    entries = [(Line2D([], [], ls="", marker="o", color=colour(k)), label) for k, label in enumerate(labels)]
+    entries.append((Line2D([], [], ls="", marker="o", color=INK, fillstyle="none"), "on or inside a margin"))
+    entries += [(Line2D([], [], ls="--", lw=1.1, color=INK), "margin")] * with_margins
+    handles, texts = zip(*entries, strict=True)
+    ax.legend(
+        handles, texts, loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=5, frameon=False, fontsize=9
+    )

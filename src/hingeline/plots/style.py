@@ -1,0 +1,51 @@
+"""The look that all plots share, and their handling of users' text."""
+
+from typing import Any
+
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+
+INK, GREY, FAINT = "#1c2430", "#6b7686", "#e6e9ee"
+# Neighbours differ in lightness as well as in hue, for readers who do not tell red from green.
+_COLOURS = (
+    "#e08a2e",
+    "#1769d2",
+    "#1a9e77",
+    "#c2408f",
+    "#7a5fd0",
+    "#8c6239",
+    "#3fb6dc",
+    "#a3a619",
+    "#d8433b",
+    GREY,
+)
+NEGATIVE, POSITIVE = _COLOURS[:2]
+WIDTH = 8.0  # inches
+_LONGEST_LABEL = 32
+
+
+def colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def plain(value: Any) -> str:
+    """A user's label as Matplotlib must get it to print it literally, on one short line."""
+    text = "".join(character if character.isprintable() else " " for character in str(value))
+    if len(text) > _LONGEST_LABEL:
+        text = text[: _LONGEST_LABEL - 1] + "…"
+    return text.replace("$", r"\$")
+
+
+def new_axes(ax: Axes | None, height: float = 4.0) -> Axes:
+    """The caller's axes, or new ones that ``pyplot.show`` and notebooks display."""
+    return ax or pyplot.figure(figsize=(WIDTH, height), layout="constrained").add_subplot()
+
+
+def tidy(axes: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
+    axes.set_title(title, loc="left", color=INK, fontsize=11, fontweight="bold")
+    axes.set_xlabel(x_label, color=INK)
+    axes.set_ylabel(y_label, color=INK)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color("#c3c9d3")
+    axes.tick_params(which="both", color="#c3c9d3", labelcolor=INK, labelsize=9)
+    axes.set_axisbelow(True)
