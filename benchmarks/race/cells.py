@@ -55,7 +55,7 @@ class Cell:
     ours_only: dict[str, Any] = field(default_factory=dict)  # where we solve a problem that no peer does
     layout: str = ""
     weighted: bool = False
-    peers: tuple[str, ...] = ()  # empty: all that solve the problem
+    only_peer: str = ""  # empty: all that solve the problem
 
     def solving(self, **options: Any) -> "Cell":
         return replace(self, options=self.options | options)
@@ -80,7 +80,7 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return f"{self.data_name}, {self.problem_name}"
+        return f"{self.data_name}, {self.problem_name}" + f" against {self.only_peer}" * bool(self.only_peer)
 
     def task(self, folder: Path | None) -> Task:
         X, y = load(folder, self.data, self.prepare)
@@ -122,7 +122,8 @@ def _family() -> Iterator[Cell]:
         yield from _with_both_losses(cell.solving(penalty="elasticnet"))
     for cell in (Cell("dna"), LETTER, Cell("news20"), Cell("reuters")):
         yield cell.solving(multi_class="crammer_singer")
-    yield Cell("adult_raw").solving(penalty="l1", fit_intercept=True)
+    for peer in ("HiGHS, primal LP", "HiGHS, dual LP"):
+        yield Cell("adult_raw", only_peer=peer).solving(penalty="l1", fit_intercept=True)
     yield Cell("imdb", "head:5000").solving(C=np.inf, fit_intercept=True)
 
 
@@ -154,7 +155,7 @@ def _large() -> Iterator[Cell]:
         (Cell("fashion_mnist", "/255 class:6 times:10"), "LIBLINEAR primal"),
         (Cell("news20_bigram", "times:10"), "LIBLINEAR dual"),
     ):
-        yield replace(cell.solving(loss="squared_hinge"), peers=(peer,))
+        yield replace(cell.solving(loss="squared_hinge"), only_peer=peer)
 
 
 GROUPS = {"main": _main, "multiclass": _multiclass, "family": _family, "wider": _wider, "large": _large}

@@ -53,7 +53,7 @@ def locate_optimum(task: Task, limit: float) -> Result:
 
 def race_peers(cell: Cell, task: Task, optimum: Result, cap: float, favourite: Result) -> list[Result]:
     """Each peer's time, or the cap that it missed. An earlier run's winner goes first, from its tolerance."""
-    peers = [peer for peer in peers_for(task) if peer.name in cell.peers or not cell.peers]
+    peers = [peer for peer in peers_for(task) if cell.only_peer in ("", peer.name)]
     judge, as_csr = _judge(task), task._replace(X=sparse.csr_matrix(task.X))
     results = []
     for peer in sorted(peers, key=lambda peer: peer.name != favourite.get("name")):

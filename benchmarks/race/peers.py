@@ -70,13 +70,15 @@ def _rehline(task: Task, tolerance: float) -> Model:
     return lambda: (model.coef_, 0.0)
 
 
-def _cyanure(task: Task, tolerance: float) -> Model:
+def _cyanure(solver: str, task: Task, tolerance: float) -> Model:
     """Cyanure minimises mean(h^2 / 2) + its penalty: our objective over 2 n C."""
     penalty, share = task.options["penalty"], task.options["l1_ratio"]
     strengths = np.array([share, 1 - share] if penalty == "elasticnet" else [1, 0])
     first, second = strengths / (2 * len(task.y) * task.options["C"])
     model = CyanureClassifier(
         loss="sqhinge",
+        solver=solver,
+        duality_gap_interval=2,  # with the default of 5 it stops later
         penalty=penalty,
         lambda_1=first,
         lambda_2=second,
@@ -96,16 +98,29 @@ def _svc(task: Task, tolerance: float) -> Model:
     return lambda: (sparse.csr_matrix(model.coef_).toarray(), model.intercept_)
 
 
-def _highs(method: str, task: Task, _: float) -> Model:
+def _highs_primal(task: Task, _: float) -> Model:
     """L1 hinge as its textbook linear programme, in w+, w-, b+, b- and the slacks."""
-    rows, columns = task.X.shape
-    signed = sparse.diags(2.0 * task.y - 1) @ sparse.hstack([task.X, np.ones((rows, 1))])
+    (rows, columns), signed = task.X.shape, _signed_rows(task)
     penalised = np.append(np.ones(columns), 0)
     cost = np.concatenate([penalised, penalised, np.full(rows, task.options["C"])])
     margins = sparse.hstack([signed, -signed, sparse.eye(rows)])
-    solution = optimize.linprog(cost, -margins, -np.ones(rows), method=method).x
+    solution = optimize.linprog(cost, -margins, -np.ones(rows)).x
     weights = solution[: columns + 1] - solution[columns + 1 : 2 * columns + 2]
     return lambda: (weights[:-1], weights[-1])
+
+
+def _highs_dual(task: Task, _: float) -> Model:
+    """The dual programme has two constraints a feature, not one a row, and so solves much faster."""
+    (rows, columns), signed = task.X.shape, _signed_rows(task).T
+    limits = np.tile(np.append(np.ones(columns), 0), 2)
+    box = (0, task.options["C"])
+    solution = optimize.linprog(-np.ones(rows), sparse.vstack([signed, -signed]), limits, bounds=box)
+    upper, lower = np.split(solution.ineqlin.marginals, 2)
+    return lambda: ((lower - upper)[:-1], (lower - upper)[-1])
+
+
+def _signed_rows(task: Task) -> Any:
+    return sparse.diags(2.0 * task.y - 1) @ sparse.hstack([task.X, np.ones((len(task.y), 1))])
 
 
 def _by_rows(X: Any) -> Any:
@@ -125,14 +140,19 @@ def peers_for(task: Task) -> list[Peer]:
     """Every peer that solves this problem, those that most often win first."""
     options = task.options
     squared = options["loss"] == "squared_hinge"
-    cyanure = [Peer("Cyanure", _cyanure, 1.0)] * squared
+    cyanure = [Peer("Cyanure", partial(_cyanure, "auto"), 1.0)] * squared
+    if squared and not sparse.issparse(task.X):
+        cyanure.insert(0, Peer("Cyanure quasi-Newton", partial(_cyanure, "qning-ista"), 1.0))
     rehline_peer = Peer("ReHLine", _rehline, 0.3 if squared else 0.1)
     if options["C"] == np.inf:
         return [Peer("scikit-learn SVC", _svc, 1e-4)]
     if options["multi_class"] == "crammer_singer":
         return [Peer("LIBLINEAR Crammer-Singer", partial(_liblinear, 4, 1), 1.0, wants_csr=True)]
     if options["penalty"] == "l1" and not squared:
-        return [Peer("HiGHS", partial(_highs, "highs"), None, wants_csr=True)]
+        return [
+            Peer("HiGHS, dual LP", _highs_dual, None, wants_csr=True),
+            Peer("HiGHS, primal LP", _highs_primal, None, wants_csr=True),
+        ]
     if options["penalty"] == "l1":
         return [*_liblinear_peers("LIBLINEAR L1", 5, 0.1), *cyanure]
     if options["penalty"] == "elasticnet":

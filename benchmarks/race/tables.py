@@ -68,9 +68,10 @@ def row(result: Result) -> list[str]:
 
 def _nobody(peers: list[Result]) -> str:
     excesses = [peer["closest"] for peer in peers if peer["closest"] is not None]
-    remarks = [f"closest {100 * min(excesses):,.2g}% off"] if excesses and min(excesses) < 1 else []
+    remarks = [f"closest {100 * min(excesses):.2g}% off"] if excesses and min(excesses) < 1 else []
     remarks += [f"{peer['name']} crashed" for peer in peers if peer["ending"] == "crashed"]
-    return "none" * bool(peers) + (f" ({'; '.join(remarks)})" if remarks else "")
+    name = peers[0]["name"] if len(peers) == 1 else "none" * bool(peers)
+    return name + (f" ({'; '.join(remarks)})" if remarks else "")
 
 
 def mean_lead(results: list[Result]) -> float:
