@@ -162,6 +162,13 @@ def _legend(ax: Axes, labels: list[str], with_margins: bool) -> None:
     entries.append((Line2D([], [], ls="", marker="o", color=INK, fillstyle="none"), "on or inside a margin"))
     entries += [(Line2D([], [], ls="--", lw=1.1, color=INK), "margin")] * with_margins
     handles, texts = zip(*entries, strict=True)
+    across = 5 if max(map(len, labels)) <= 14 else 2
     ax.legend(
-        handles, texts, loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=5, frameon=False, fontsize=9
+        handles,
+        texts,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.11),
+        ncols=across,
+        frameon=False,
+        fontsize=9,
     )

@@ -114,7 +114,7 @@ def _boundary(model: Any, X: Any, y: Any) -> Markup:
         "Boundary",
         "Each dot is a row, in the colour of its true class, and the prediction changes at the solid lines. "
         "Ringed rows lie on or inside a margin. In the training data these are the support vectors, "
-        "which alone determine the model.",
+        "which alone determine the model. With many features, each row is placed by its scores.",
         picture(
             "The rows, the boundary and the margins",
             lambda figure: boundary(model, X, y, ax=figure.gca()),
@@ -124,12 +124,13 @@ def _boundary(model: Any, X: Any, y: Any) -> Markup:
 
 
 def _features(model: Any, X: Any) -> Markup:
-    coef = model.coef_
+    unused = np.count_nonzero(~model.coef_.any(axis=0))
     return _section(
         "Strongest features",
-        "Blue speaks for the class that a panel is named after, and orange against it. "
-        "Features that say the same thing share their weight, so a small one is no proof of no use. "
-        f"{np.count_nonzero(coef.any(axis=0)):,} of the {coef.shape[1]:,} features have a weight.",
+        "Blue speaks for the class that a panel names first, and orange against it. "
+        "Features that say the same thing share their weight."
+        + f" Features with no weight at all: {unused:,}."
+        * bool(unused),
         picture(
             "The strongest features of each class",
             lambda figure: features(model, X, figure=figure),
@@ -168,7 +169,8 @@ def _settings(model: Parts) -> Markup:
     parameters = model.estimator.get_params(deep=False)
     # A list of folds would name the training rows.
     shown = [(name, value) for name, value in parameters.items() if name != "cv" or isinstance(value, int)]
-    content = [table(["Parameter", "Value"], [(name, value) for name, value in shown if value is not None])]
+    chips = (tag("code", f"{name}={value}") for name, value in shown if value is not None)
+    content = [tag("div", *chips, class_="chips")]
     if model.encoder is not None:
         used = [(column.name, column.kind, f"{column.width:,}") for column in model.encoder.columns]
         unused = [(name, f"left out: {reason}", "") for name, reason in model.encoder.left_out.items()]

@@ -41,8 +41,8 @@ def new_axes(ax: Axes | None, height: float = 4.0) -> Axes:
     return ax or pyplot.figure(figsize=(WIDTH, height), layout="constrained").add_subplot()
 
 
-def tidy(axes: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
-    axes.set_title(title, loc="left", color=INK, fontsize=11, fontweight="bold")
+def tidy(axes: Axes, title: str, x_label: str = "", y_label: str = "", align: Any = "left") -> None:
+    axes.set_title(title, loc=align, color=INK, fontsize=11, fontweight="bold")
     axes.set_xlabel(x_label, color=INK)
     axes.set_ylabel(y_label, color=INK)
     axes.spines[["top", "right"]].set_visible(False)

@@ -16,13 +16,13 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     if not hasattr(model, "report_"):
         raise ValueError(f"A {type(model).__name__} has no certificate, so there is no gap to draw.")
     steps = [step for step in model.report_.history if np.isfinite(step.gap)]
-    # A logarithmic axis has no place for a gap of 0.
-    gaps = np.maximum([step.gap for step in steps], np.finfo(float).eps)
+    # Every fit starts from the bound 0, which is a gap of 1. A logarithmic axis has no place for a gap of 0.
+    gaps = np.maximum([1, *(step.gap for step in steps)], np.finfo(float).eps)
+    iterations = [0, *(step.iteration for step in steps)]
     ax = new_axes(ax)
-    ax.semilogy([step.iteration for step in steps], gaps, "o-", color=POSITIVE, markersize=4, label="gap")
+    ax.semilogy(iterations, gaps, "o-", color=POSITIVE, markersize=4, label="gap")
     ax.axhline(model.tol, color=GREY, linestyle="--", linewidth=1, label=f"tolerance {model.tol:g}")
-    ax.set_xlim(left=0)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     _finish(ax, "Distance from the optimum", "iteration", "relative duality gap")
     return ax
 

@@ -78,11 +78,13 @@ def _images(figure: Figure, panels: Panels, shape: tuple[int, int]) -> str:
 
 def _bars(figure: Figure, panels: Panels, model: Parts, X: Any, top: int) -> str:
     spread = 1.0 if X is None else np.sqrt(StandardScaler(with_mean=False).fit(X).var_)
+    # A long title needs the room above the features' names too.
+    align = "right" if len(panels) > 1 and any(len(title) > 16 for title, _ in panels) else "left"
     height = 0.75 + 0.2 * min(top, model.estimator.coef_.shape[1])
     for ax, (title, weights) in zip(_grid(figure, len(panels), 3, 3.6, height), panels, strict=True):
         strengths = weights * spread
         columns = _strongest(strengths, top)
-        _draw_bars(ax, title, strengths[columns], column_labels(model, columns))
+        _draw_bars(ax, title, strengths[columns], column_labels(model, columns), align)
     return f"change in score when a feature grows by {'1' if X is None else 'one standard deviation'}"
 
 
@@ -103,14 +105,14 @@ def _strongest(strengths: np.ndarray, top: int) -> np.ndarray:
     return columns[sizes[columns] > 0]
 
 
-def _draw_bars(ax: Axes, title: str, strengths: np.ndarray, names: list[str]) -> None:
+def _draw_bars(ax: Axes, title: str, strengths: np.ndarray, names: list[str], align: str) -> None:
     lines = np.arange(len(names))
     ax.barh(lines, strengths, height=0.7, color=[POSITIVE if value > 0 else NEGATIVE for value in strengths])
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.set_yticks(lines, names)
     ax.invert_yaxis()
     ax.locator_params(axis="x", nbins=4)
-    tidy(ax, title if len(names) else f"{title}: all weights are 0")
+    tidy(ax, title if len(names) else f"{title}: all weights are 0", align=align)
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
 
