@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hingeline.errors import NotSeparableError as NotSeparableError
     from hingeline.estimators.linear_svm import LinearSVM as LinearSVM
+    from hingeline.estimators.linear_svm_cv import LinearSVMCV as LinearSVMCV
     from hingeline.estimators.minibatch_svm import MiniBatchSVM as MiniBatchSVM
     from hingeline.io.loading import load as load
     from hingeline.io.table_svm import TableSVM as TableSVM
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command answers --help without importing scikit-learn.
 _HOMES = {
     "LinearSVM": "hingeline.estimators.linear_svm",
+    "LinearSVMCV": "hingeline.estimators.linear_svm_cv",
     "MiniBatchSVM": "hingeline.estimators.minibatch_svm",
     "NotSeparableError": "hingeline.errors",
     "TableSVM": "hingeline.io.table_svm",

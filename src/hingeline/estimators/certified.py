@@ -11,12 +11,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from hingeline.estimators.base import LinearClassifier
+from hingeline.estimators.calibration import CalibratedClassifier
 from hingeline.estimators.multipliers import Multipliers
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.form import Form
 from hingeline.problem.penalty import Penalty
 from hingeline.problem.problem import Problem, problem_in_memory
+from hingeline.problem.warm_start import carry_over
 from hingeline.solvers.driver import Settings
 from hingeline.solvers.report import Report
 from hingeline.threads import Team
@@ -37,7 +38,7 @@ OBJECTIVE_CONSTRAINTS: dict[str, list[Any]] = {
 }
 
 
-class CertifiedClassifier(LinearClassifier):
+class CertifiedClassifier(CalibratedClassifier):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **OBJECTIVE_CONSTRAINTS,
         "standardize": ["boolean"],
@@ -109,6 +110,20 @@ class CertifiedClassifier(LinearClassifier):
     def _settings(self) -> Settings:
         seed = seed_of(self.random_state)
         return Settings(self.tol, self.max_iter, self.max_time, self.solver, seed, bool(self.verbose))
+
+    def _warm_model(self, problem: Problem, classes: np.ndarray) -> np.ndarray | None:
+        """The previous model in the problem's units. The previous multipliers go into its shards, if they fit."""
+        if not (self.warm_start and hasattr(self, "coef_") and np.array_equal(classes, self.classes_)):
+            return None
+        if self.coef_.shape != (problem.form.n_columns, problem.n_features):
+            return None
+        whole, previous = problem.whole, getattr(self, "_multipliers", None)
+        if whole is not None and previous is not None and np.array_equal(previous.labels, whole.labels):
+            whole.certified[:] = previous.alpha
+            carry_over(problem, previous.form.C)
+        model = problem.units.from_user(self.coef_, self.intercept_)
+        model[:, -1] *= problem.form.bias
+        return model
 
     def _adopt(self, certificate: Certificate, report: Report, classes: np.ndarray) -> None:
         """Set the fitted attributes, and warn if the gap is still open."""

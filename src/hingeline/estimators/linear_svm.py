@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from hingeline.estimators.certified import CertifiedClassifier
+from hingeline.estimators.cross_validation import CrossValidation
+from hingeline.estimators.folds import make_folds
 from hingeline.estimators.validation import check_features, check_labels, check_weights, weighted_labels
-from hingeline.problem.problem import Problem
-from hingeline.problem.warm_start import carry_over
 from hingeline.solvers.driver import solve
 from hingeline.threads import team
 
@@ -71,6 +71,8 @@ class LinearSVM(CertifiedClassifier):
         The width of the narrowest margin.
     scale_ : ndarray or None
         What ``standardize`` divided each column by.
+    temperature_ : float or None
+        With ``probability=True``, what scores are divided by before the softmax.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -130,20 +132,13 @@ class LinearSVM(CertifiedClassifier):
             y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
             classes, labels, weights = weighted_labels(y, weights, self.class_weight)
             problem = self._problem(X, labels, weights, len(classes), self.C, threads)
+            calibration, self.temperature_ = None, None
+            if self.probability:
+                folds = make_folds(None, X, labels, weights, classes)
+                calibration = CrossValidation(self, X, labels, weights, len(classes), folds, began)
+                self.temperature_ = calibration.temperature_at(self.C, threads)
             certificate, report = solve(problem, self._settings(), self._warm_model(problem, classes), began)
         self._adopt(certificate, report, classes)
+        if calibration:
+            calibration.warn_of_shortfalls()
         return self
-
-    def _warm_model(self, problem: Problem, classes: np.ndarray) -> np.ndarray | None:
-        """The previous model in the problem's units. The previous multipliers go into its shards, if they fit."""
-        if not (self.warm_start and hasattr(self, "coef_") and np.array_equal(classes, self.classes_)):
-            return None
-        if self.coef_.shape != (problem.form.n_columns, problem.n_features):
-            return None
-        whole, previous = problem.whole, getattr(self, "_multipliers", None)
-        if whole is not None and previous is not None and np.array_equal(previous.labels, whole.labels):
-            whole.certified[:] = previous.alpha
-            carry_over(problem, previous.form.C)
-        model = problem.units.from_user(self.coef_, self.intercept_)
-        model[:, -1] *= problem.form.bias
-        return model

@@ -1,6 +1,7 @@
 """The loop that every solver runs in: limits, history, progress, and what happens after convergence."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -30,6 +31,7 @@ class Settings:
     solver: str = "auto"
     seed: int = 0
     verbose: bool = False
+    cancelled: Callable[[], bool] = bool  # Ctrl-C reaches only the main thread, which passes it on here
 
 
 class Solver(Protocol):
@@ -74,7 +76,7 @@ class _Run:
 
     def out_of_time(self) -> bool:
         limit = self.settings.max_time
-        return limit is not None and time.perf_counter() - self.began >= limit
+        return self.settings.cancelled() or (limit is not None and time.perf_counter() - self.began >= limit)
 
     def iterate(self, solver: Solver, may_hand_over: bool = False) -> str:
         """Step until the gap closes or something ends the fit. Returns the status."""

@@ -1,0 +1,121 @@
+"""Fits without each fold, along a warm-started path over C. Folds share X: a weight of 0 removes a row."""
+
+import math
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from hingeline.estimators.calibration import fit_temperature
+from hingeline.estimators.certified import CertifiedClassifier
+from hingeline.estimators.folds import Fold
+from hingeline.estimators.scoring import linear_scores
+from hingeline.problem.warm_start import carry_over
+from hingeline.solvers.driver import Settings, solve
+from hingeline.solvers.report import Report
+from hingeline.threads import Team, team
+
+
+class HeldOut(NamedTuple):
+    """A fold's test rows, and a model that was fitted without them."""
+
+    rows: np.ndarray
+    X: Any
+    C: float
+    coef: np.ndarray
+    intercept: np.ndarray
+    scale: np.ndarray | None
+
+    def scores(self) -> np.ndarray:
+        scores = linear_scores(self.X, self.coef, self.intercept)
+        return scores[:, 0] if len(self.coef) == 1 else scores
+
+
+@dataclass
+class CrossValidation:
+    estimator: CertifiedClassifier
+    X: Any
+    labels: np.ndarray
+    weights: np.ndarray
+    n_classes: int
+    folds: list[Fold]
+    began: float
+    shortfalls: list[Report] = field(default_factory=list)
+
+    def run(self, Cs: list[float], judge: Callable[[HeldOut], Any], threads: Team) -> list[list[Any]]:
+        """What `judge` makes of each fold's model at each of the ascending `Cs`."""
+        failed = threading.Event()
+        settings = replace(self.estimator._settings(), verbose=False, cancelled=failed.is_set)
+        n_rounds = math.ceil(len(self.folds) / threads.size)
+        results = []
+        for done in range(n_rounds):
+            numbers = range(done * threads.size, min((done + 1) * threads.size, len(self.folds)))
+            # Each fit gets an equal part of max_time, and what earlier ones left. One part is the final fit's.
+            parts = (done * len(Cs) + np.arange(1, len(Cs) + 1)) / (n_rounds * len(Cs) + 1)
+            timed = [replace(settings, max_time=settings.max_time and settings.max_time * p) for p in parts]
+            follow = partial(self._follow_path, Cs, timed, judge, threads.size // len(numbers))
+            try:
+                results += threads.map(follow, numbers, work=self.X.size * self.n_classes)
+            except BaseException:
+                failed.set()  # the other threads' paths might go on for minutes
+                raise
+        return results
+
+    def temperature(self, scores: list[np.ndarray]) -> float:
+        """The temperature for each fold's held-out scores."""
+        rows = np.concatenate([fold.test for fold in self.folds])
+        return fit_temperature(np.concatenate(scores), self.labels[rows], self.weights[rows])
+
+    def temperature_at(self, C: float, threads: Team) -> float:
+        return self.temperature([scores for (scores,) in self.run([C], HeldOut.scores, threads)])
+
+    def warn_of_shortfalls(self) -> None:
+        """A fit warns once, so this speaks only if the final fit did not."""
+        if self.shortfalls and self.estimator.converged_:
+            worst = max(self.shortfalls, key=lambda report: report.gap)
+            summary = f"The final model converged, but {len(self.shortfalls)} of the fits on folds did not."
+            warnings.warn(
+                f"{summary} {worst.shortfall(self.estimator.tol)}", ConvergenceWarning, stacklevel=3
+            )
+
+    def _follow_path(
+        self,
+        Cs: list[float],
+        timed: list[Settings],
+        judge: Callable[[HeldOut], Any],
+        n_jobs: int,
+        number: int,
+    ) -> list[Any]:
+        estimator, (train, test) = self.estimator, self.folds[number]
+        weights = self.weights * np.bincount(train, minlength=len(self.weights))
+        results, model = [], None
+        with team(n_jobs) as threads:
+            problem = estimator._problem(self.X, self.labels, weights, self.n_classes, Cs[0], threads)
+            X_test = self.X[test]
+            for C, settings in zip(Cs, timed, strict=True):
+                if model is not None:
+                    previous_C = problem.form.C
+                    problem = problem.with_form(estimator._form(self.n_classes, C), problem.penalty)
+                    carry_over(problem, previous_C)
+                certificate, report = solve(problem, settings, model, self.began)
+                if settings.cancelled():
+                    break
+                self._note(number, C, report)
+                model = certificate.model
+                results.append(
+                    judge(HeldOut(test, X_test, C, *problem.units.to_user(model), problem.units.scale))
+                )
+        return results
+
+    def _note(self, number: int, C: float, report: Report) -> None:
+        if report.status != "converged":
+            self.shortfalls.append(report)
+        if self.estimator.verbose:
+            line = f"fold {number + 1} of {len(self.folds)}, C = {C:.3g}: gap {report.gap:.1e}\n"
+            sys.stderr.write(line)  # in one piece, as other threads write too

@@ -1,0 +1,27 @@
+"""The default values of C: around the one at which the penalty and the loss start to balance on this data."""
+
+import numpy as np
+
+from hingeline.problem.problem import Problem
+
+_DECADES = (-2.0, 2.5)  # below and above that value
+_LARGEST_SHARE = 100  # a column counts as at most this many times the median column
+_ROUNDING = 1e-12
+
+
+def default_grid(problem: Problem, weights: np.ndarray, count: int) -> np.ndarray:
+    """`count` values in geometric steps. They follow the scale of X, of the weights and of delta."""
+    form, penalty, moments = problem.form, problem.penalty, problem.column_moments()
+    variances = moments.variance if form.bias else moments.mean_square
+    variances = variances[variances > _ROUNDING * moments.mean_square]
+    if len(variances) == 0:
+        variances = np.ones(1)
+    # A few columns in large units are all but unpenalised at any C that matters to the others.
+    variances = np.minimum(variances, _LARGEST_SHARE * np.median(variances))
+    one_row = float(np.clip(1.0, weights[weights > 0].min(), weights.max()))
+    # Under L2, a row with a multiplier of C moves its own score by C times its squared length.
+    balance = penalty.l2 * form.delta / variances.sum()
+    # Under L1, a column comes in once C times its gradient exceeds 1; noise alone gives sqrt(rows * variance).
+    balance += penalty.l1 / np.sqrt(problem.total_weight / one_row * np.average(variances, weights=variances))
+    balance /= one_row * (form.delta if form.squared else 1.0)
+    return balance * (np.logspace(*_DECADES, count) if count > 1 else np.ones(1))
