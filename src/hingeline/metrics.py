@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+
 
 # AUC needs the scores themselves. Past this many it is taken from a random sample of each class.
 MAX_KEPT_SCORES = 4_000_000
@@ -70,6 +70,8 @@ class Scorecard:
 
     def _auc(self, actual: np.ndarray) -> float:
         """With more than two classes, the mean over classes of each one against the rest."""
+        from sklearn.metrics import roc_auc_score  # slow to import, and predict does without
+
         true, scores, _ = map(np.concatenate, zip(*self._kept, strict=True))
         weight = actual[true] / np.bincount(true)[true]
         if scores.ndim == 1:

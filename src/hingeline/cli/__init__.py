@@ -12,6 +12,7 @@ from hingeline.cli.evaluate import evaluate
 from hingeline.cli.guards import plain_errors
 from hingeline.cli.predict import predict
 from hingeline.cli.publish import export, report
+from hingeline.cli.startup import collect_garbage_rarely
 from hingeline.cli.train import train
 
 
@@ -61,6 +62,7 @@ def _hingeline(
 
 
 def main() -> None:
+    collect_garbage_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="hingeline")

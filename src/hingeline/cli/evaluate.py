@@ -4,6 +4,7 @@ from typing import Any
 
 from hingeline.cli.options import Data, Json, ModelFile, Target, reads_data
 from hingeline.cli.terminal import print_json
+from hingeline.cli.startup import without_pandas
 from hingeline.io.files import find
 
 
@@ -11,7 +12,8 @@ from hingeline.io.files import find
 def evaluate(model: ModelFile, data: Data, target: Target = None, json: Json = False, **reading: Any) -> None:
     """Measure a model on labelled data: accuracy, AUC, precision, recall and the confusion matrix."""
     given, paths = locals() | reading, find(data)
-    from hingeline.cli.applying import Application
+    with without_pandas():
+        from hingeline.cli.applying import Application
     from hingeline.cli.summary import print_evaluation
     from hingeline.metrics import Scorecard
 

@@ -8,6 +8,7 @@ import typer
 from hingeline.cli.guards import check_output
 from hingeline.cli.options import Data, Json, gathered, option, reads_data
 from hingeline.cli.terminal import note, print_json, working
+from hingeline.cli.startup import without_pandas
 from hingeline.io.files import find
 from hingeline.io.options import ColumnOptions, ReadOptions
 
@@ -113,7 +114,8 @@ def train(
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
         training = survey(paths, target, read, columns, keep=True, progress=progress)
         rows = training.whole()
-    from hingeline.cli import fitting, summary
+    with without_pandas():
+        from hingeline.cli import fitting, summary
 
     estimator = fitting.fit(rows, training.labels, fitting.parameters(given, training.labels), c, cv)
     model = training.model(estimator)

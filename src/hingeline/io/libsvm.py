@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -75,23 +76,33 @@ def _texts(path: Path) -> Iterator[bytes]:
 def _scanned(texts: Iterator[bytes]) -> Iterator[Block]:
     threads = min(os.cpu_count() or 1, MAX_THREADS)
     pending: deque[Future[Block]] = deque()
+    scratch = (
+        threading.local()
+    )  # fresh memory costs as much to touch as to fill, so each thread reuses its own
     with ThreadPoolExecutor(threads) as pool:
         for text in texts:
-            pending.append(pool.submit(_parse, text))
+            pending.append(pool.submit(_parse, text, scratch))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
 
-def _parse(text: bytes) -> Block:
-    out = libsvm_scan.Rows.for_text(len(text))
+def _parse(text: bytes, scratch: threading.local) -> Block:
+    if getattr(scratch, "size", 0) < len(text):
+        scratch.size = 2 * len(text)
+        scratch.rows = libsvm_scan.Rows.for_text(scratch.size)
+    out = scratch.rows
     status, position, rows, lines = libsvm_scan.scan(np.frombuffer(text, np.uint8), out)
     if status != libsvm_scan.OK:
         raise _Fault(text, position, _FAULTS[status].format(_token(text, position)))
     count = out.indptr[rows]
-    indices = out.indices[:count]
-    X = csr_of(out.values[:count], indices, out.indptr[: rows + 1], int(indices.max(initial=0)) + 1)
+    values, indices, indptr = (
+        out.values[:count].copy(),
+        out.indices[:count].copy(),
+        out.indptr[: rows + 1].copy(),
+    )
+    X = csr_of(values, indices, indptr, int(indices.max(initial=0)) + 1)
     if not X.has_canonical_format:
         X.sort_indices()
         _refuse_repeats(X, text, out.starts)

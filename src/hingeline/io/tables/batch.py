@@ -2,9 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -13,10 +13,12 @@ import pyarrow.compute
 
 from hingeline.io.labels import Coded
 from hingeline.io.names import Matcher, listing
+from hingeline.threads import team
 
 pc = cast(Any, pyarrow.compute)  # its functions are generated at import, out of a type checker's sight
 
 
+_PARALLEL_ROWS = 4096
 _PADDING = " \t\r\n\v\f\0\u00a0\u2003\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -38,9 +40,8 @@ class Batch:
         names = [name.strip(_PADDING) or f"unnamed {n}" for n, name in enumerate(table.column_names, 1)]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"{source} has more than one column named {listing(repeated)}.")
-        columns = {
-            name: _tidy(cells.combine_chunks()) for name, cells in zip(names, table.columns, strict=True)
-        }
+        tidied = across_columns(lambda cells: _tidy(cells.combine_chunks()), table.columns, len(places))
+        columns = dict(zip(names, tidied, strict=True))
         return cls(columns, dict(zip(names, table.schema.types, strict=True)), source, places, **details)
 
     def __len__(self) -> int:
@@ -86,6 +87,18 @@ class Batch:
         return replace(self, columns={name: emptied(cells, marks) for name, cells in self.columns.items()})
 
 
+def across_columns(function: Callable[[Any], Any], columns: Sequence[Any], rows: int) -> list[Any]:
+    """`function` of each column, on every core if the columns are long: Arrow releases the GIL."""
+    results: list[Any] = [None] * len(columns)
+
+    def run(index: int) -> None:
+        results[index] = function(columns[index])
+
+    with team(None if rows >= _PARALLEL_ROWS else 1) as threads:
+        threads.each(run, range(len(columns)))
+    return results
+
+
 def is_numeric(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
@@ -118,7 +131,9 @@ def as_text(cells: pa.Array) -> pa.Array:
 def coded(cells: pa.Array) -> Coded:
     """The cells as text, with accents in their composed form."""
     encoded = as_text(cells).dictionary_encode()
-    texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
+    texts = list(
+        map(partial(unicodedata.normalize, "NFC"), encoded.dictionary.to_numpy(zero_copy_only=False))
+    )
     return Coded(texts, encoded.indices.fill_null(-1).to_numpy())
 
 

@@ -24,7 +24,7 @@ HEAD_LINES = 100  # the header must be among them
 SNIFFED_BYTES = 1 << 15
 SEPARATORS = [",", ";", "\t", "|"]
 # Among all its encodings, chardet takes short Windows-1252 samples for Central European or Mac text.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 class Layout(NamedTuple):

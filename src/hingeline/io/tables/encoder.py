@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from hingeline.io.names import listing
 from hingeline.io.options import ColumnOptions
-from hingeline.io.tables.batch import Batch
+from hingeline.io.tables.batch import Batch, across_columns
 from hingeline.io.tables.columns import Category, Date, Embedding, Number
 from hingeline.io.tables.text import Text
 
@@ -110,8 +110,8 @@ class Encoder:
         return encoder.fit(np.zeros((1, len(levels)), int))
 
     def _numbers(self, batch: Batch) -> np.ndarray:
-        values = np.array([column.values(batch) for column in self._of(Number | Date)], self.dtype).T
-        values = self._scaler.transform(values)
+        columns = across_columns(lambda column: column.values(batch), self._of(Number | Date), len(batch))
+        values = self._scaler.transform(np.array(columns, self.dtype).T)
         gaps = np.isnan(values)
         if not self.fills_gaps and gaps.any():
             row, column = np.argwhere(gaps)[0]

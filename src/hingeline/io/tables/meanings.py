@@ -12,7 +12,7 @@ import pyarrow as pa
 from hingeline.io.limits import MAX_CATEGORIES
 from hingeline.io.names import Matcher, slips
 from hingeline.io.options import ColumnOptions, DecimalMark
-from hingeline.io.tables.batch import Batch, coded, is_numeric
+from hingeline.io.tables.batch import Batch, across_columns, coded, is_numeric
 from hingeline.io.tables.columns import Category, Date, Embedding, Number
 from hingeline.io.tables.encoder import KINDS, Column, Encoder
 from hingeline.io.tables.spellings import DateSpelling, NumberSpelling
@@ -48,9 +48,8 @@ class Census:
                 if known.index(name) < 0:
                     self.left_out[name] = "not in the first file"
             self.seen.update(batch.columns)
-        for name, survey in self.surveys.items():
-            if self.told.get(name) not in ("text", "categorical"):
-                survey.add(batch, weights)
+        unknown = [name for name in self.surveys if self.told.get(name) not in ("text", "categorical")]
+        across_columns(lambda name: self.surveys[name].add(batch, weights), unknown, len(batch))
 
     def encoder(self, passes: Passes) -> Encoder:
         kinds = {name: self._first_kind(survey) for name, survey in self.surveys.items()}

@@ -80,7 +80,7 @@ def _json_batches(path: Path, encoding: str) -> Iterator[Batch]:
     first = list(islice(runs, 2))
     # A record may leave keys out, so only the whole file shows the columns.
     everything = first if len(first) < 2 else _json_records(path, encoding)
-    keys = list(dict.fromkeys(key for run in everything for record in run.values() for key in record))
+    keys = list(dict.fromkeys(chain.from_iterable(record for run in everything for record in run.values())))
     if not keys:
         raise ValueError(f"{path} is empty.")
     for run in chain(first, runs):

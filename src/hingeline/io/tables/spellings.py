@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +28,9 @@ _UNIT = re.compile(
     r"[-+(\u2212]?([$€£¥₹]) ?[-(\d][\d.,' ]*\)?|[-+(\u2212]?\d[\d.,' ]*([%$€£¥₹]|[^\W\d_]{1,4}|°[CF]?)\)?"
 )
 
-_DAY_AND_CLOCK = r"^(?P<day>.+?)(?:[T, ]+(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?(?P<zone>.*))?$"
+_DAY_AND_CLOCK = (
+    r"^(?P<day>.+?)(?:[T, ]+(?P<clock>\d\d?:\d\d)(?::(?P<second>[0-6]\d)(?:[.,]\d+)?)? ?(?P<zone>.*))?$"
+)
 _CLEAR_DAYS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
 _ORDERED_DAYS = {
     None: (),
@@ -37,10 +38,7 @@ _ORDERED_DAYS = {
     "mdy": ("%m %d %Y", "%m %d %y"),
     "ymd": ("%y %m %d",),
 }
-_CLOCKS = tuple(
-    clock.replace("%H", "%I") + zone if zone == "%p" else clock + zone
-    for zone, clock in product(("", "%z", "%p"), ("%H:%M:%S", "%H:%M"))
-)
+_CLOCKS = ("%H:%M", "%H:%M%z", "%I:%M%p")
 
 
 @dataclass(frozen=True)
@@ -52,11 +50,10 @@ class NumberSpelling:
         if is_numeric(cells.type):
             return np.asarray(cells.to_numpy(zero_copy_only=False))
         cells = emptied(as_text(cells), MISSING)
-        plain = cells if self.decimal == "." else _swapped_marks(cells)
-        with suppress(pa.ArrowInvalid):
-            plain[:16].cast(pa.float64())  # a cast that fails on every cell is slow
-            return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
-        return _by_distinct_cell(plain, self._read_formatted)
+        cells = cells if self.decimal == "." else _swapped_marks(cells)
+        if (numbers := _cast(cells, pa.float64())) is None:
+            return _by_distinct_cell(cells, self._read_formatted)
+        return np.asarray(numbers.to_numpy(zero_copy_only=False))
 
     def _read_formatted(self, cells: pa.Array) -> np.ndarray:
         """Units, grouped thousands, and the minus signs of typographers and accountants."""
@@ -79,14 +76,17 @@ class DateSpelling:
 
     def read(self, cells: pa.Array) -> np.ndarray:
         """Days since 1970 in UTC, to the second. A time without a zone is taken as it stands."""
-        if pa.types.is_timestamp(cells.type):
-            seconds = cells.cast(pa.timestamp("s", cells.type.tz), safe=False).cast(pa.int64())
-            return np.asarray(seconds.to_numpy(zero_copy_only=False) / 86400)
-        return _by_distinct_cell(emptied(as_text(cells), MISSING), self._read_text)
+        if not pa.types.is_timestamp(cells.type):
+            cells = emptied(as_text(cells), MISSING)
+            if (moments := _cast(cells, pa.timestamp("us"))) is None:
+                return _by_distinct_cell(cells, self._read_text)
+            cells = moments
+        seconds = cells.cast(pa.timestamp("s", cells.type.tz), safe=False).cast(pa.int64())
+        return np.asarray(seconds.to_numpy(zero_copy_only=False) / 86400)
 
     def _read_text(self, cells: pa.Array) -> np.ndarray:
-        # A million timestamps have few different days and clock times, so strptime has little to do.
-        day, clock, zone = pc.extract_regex(cells, _DAY_AND_CLOCK).flatten()
+        # A million timestamps have few different days and minutes, so strptime has little to do.
+        day, clock, second, zone = pc.extract_regex(cells, _DAY_AND_CLOCK).flatten()
         days = coded(pc.replace_substring_regex(day, "[-/., ]+", " "))
         zone = pc.replace_substring_regex(zone, "^(UTC|GMT)$", "Z")
         zone = pc.replace_substring_regex(zone, r"^([+-]\d\d)$", r"\1:00")
@@ -94,7 +94,8 @@ class DateSpelling:
         formats = _ORDERED_DAYS[self.order] + _CLEAR_DAYS
         midnight = [_seconds(text, formats) for text in days.texts]
         since = [_seconds(text, _CLOCKS) - _seconds("1900", ("%Y",)) if text else 0 for text in clocks.texts]
-        return np.asarray((days.spread(midnight, UNREAD) + clocks.spread(since, UNREAD)) / 86400)
+        seconds = pc.utf8_lpad(second, 1, "0").cast(pa.int64()).fill_null(0).to_numpy()
+        return np.asarray((days.spread(midnight, UNREAD) + clocks.spread(since, UNREAD) + seconds) / 86400)
 
     def __str__(self) -> str:
         return f"a date in {self.order} order" if self.order else "a date like 2024-01-31"
@@ -105,6 +106,14 @@ def usual_unit(texts: list[str]) -> str:
     found = (_UNIT.fullmatch(unicodedata.normalize("NFKC", text)) for text in texts if len(text) <= _LONGEST)
     units = Counter(match[1] or match[2] for match in found if match)
     return next((unit for unit, count in units.most_common(1) if 2 * count > len(texts)), "")
+
+
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """The quick way, for cells that are all in their plainest form."""
+    with suppress(pa.ArrowInvalid):
+        cells[:16].cast(kind)  # a cast that fails on every cell is slow
+        return cells.cast(kind)
+    return None
 
 
 def _swapped_marks(cells: pa.Array) -> pa.Array:

@@ -90,8 +90,10 @@ class Survey:
         fewest = min((reading.unread for reading in self.readings.values()), default=0)
         self.readings = {key: reading for key, reading in self.readings.items() if reading.unread == fewest}
         if fewest:
-            breaks = pc.sum(pc.count_substring_regex(as_text(cells), _WORD_BREAK)).as_py() or 0
-            self.words += breaks + len(cells) - cells.null_count
+            texts, counts = as_text(cells).drop_null().value_counts().flatten()
+            self.words += int(
+                (pc.count_substring_regex(texts, _WORD_BREAK).to_numpy() + 1) @ counts.to_numpy()
+            )
 
     @property
     def best(self) -> tuple[Spelling, Reading]:
