@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from hingeline.estimators.base import LinearClassifier
+from hingeline.estimators.folds import weight_of_one_row
 
 _LOG_RANGE = 14.0  # the temperature stays within this many natural logs of the scores' own size
 
@@ -51,7 +52,7 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
     if size == 0:
         return 1.0
     # As in Platt's method, labels are slightly doubted. Held-out rows that are all right would give 0.
-    doubt = 2 / (len(labels) + 2)
+    doubt = 2 / (weights.sum() / weight_of_one_row(weights) + 2)
     target = (1 - doubt) * float(lines[labels, np.arange(len(labels))] @ shares) - doubt * size
 
     def excess(log_sharpness: float) -> float:

@@ -56,7 +56,7 @@ class CrossValidation:
         results = []
         for done in range(n_rounds):
             numbers = range(done * threads.size, min((done + 1) * threads.size, len(self.folds)))
-            # Each fit gets an equal part of max_time, and what earlier ones left. One part is the final fit's.
+            # Each fit gets an equal part of max_time, and what earlier ones left. One is the final fit's.
             parts = (done * len(Cs) + np.arange(1, len(Cs) + 1)) / (n_rounds * len(Cs) + 1)
             timed = [replace(settings, max_time=settings.max_time and settings.max_time * p) for p in parts]
             follow = partial(self._follow_path, Cs, timed, judge, threads.size // len(numbers))

@@ -44,17 +44,22 @@ def make_folds(
     return folds
 
 
+def weight_of_one_row(weights: np.ndarray) -> float:
+    """Weights count copies of rows, unless all lie on one side of 1, as shares and survey weights do."""
+    return float(np.clip(1.0, weights[weights > 0].min(), weights.max()))
+
+
 def _stratified(
     count: int, labels: np.ndarray, rows: np.ndarray, classes: np.ndarray, groups: Any
 ) -> list[Fold]:
-    """At most `count` folds: no more than leave two classes in each held-out part, so that it can be scored."""
+    """At most `count` folds, and so few that each holds out two classes and can be scored."""
     labels = labels[rows]
     sizes = np.bincount(labels)
     runner_up = np.argsort(-sizes, kind="stable")[1]
     if sizes[runner_up] < 2:
         raise ValueError(
-            f"Class {classes.tolist()[runner_up]!r} has only one row, which cannot be both trained on and held "
-            "out. Cross-validation and probabilities need two classes of two or more rows."
+            f"Class {classes.tolist()[runner_up]!r} has only one row, which cannot be both trained on and "
+            "held out. Cross-validation and probabilities need two classes of two or more rows."
         )
     count = min(count, int(sizes[runner_up]))
     if groups is None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hingeline.estimators.folds import weight_of_one_row
 from hingeline.problem.problem import Problem
 
 _DECADES = (-2.0, 2.5)  # below and above that value
@@ -18,10 +19,10 @@ def default_grid(problem: Problem, weights: np.ndarray, count: int) -> np.ndarra
         variances = np.ones(1)
     # A few columns in large units are all but unpenalised at any C that matters to the others.
     variances = np.minimum(variances, _LARGEST_SHARE * np.median(variances))
-    one_row = float(np.clip(1.0, weights[weights > 0].min(), weights.max()))
+    one_row = weight_of_one_row(weights)
     # Under L2, a row with a multiplier of C moves its own score by C times its squared length.
     balance = penalty.l2 * form.delta / variances.sum()
-    # Under L1, a column comes in once C times its gradient exceeds 1; noise alone gives sqrt(rows * variance).
+    # Under L1, a column comes in once C times its gradient exceeds 1; noise gives sqrt(rows * variance).
     balance += penalty.l1 / np.sqrt(problem.total_weight / one_row * np.average(variances, weights=variances))
     balance /= one_row * (form.delta if form.squared else 1.0)
     return balance * (np.logspace(*_DECADES, count) if count > 1 else np.ones(1))
