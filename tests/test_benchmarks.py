@@ -55,7 +55,7 @@ def test_the_ladder_ends_on_the_loosest_rung_that_reaches_the_goal(power, needed
 
     def run(tolerance):
         tried.append(tolerance)
-        return ladder.Run(tolerance, 1e-3, ladder.GOAL * (tolerance / needed) ** power, 0)
+        return ladder.Run(tolerance, 1e-3, ladder.GOAL * (tolerance / needed) ** power)
 
     ladder.search(run, 0.1, cap=1)
     assert needed / ladder.RUNG < tried[-1] <= needed
@@ -75,7 +75,6 @@ def result(data, peer_seconds, converged=True):
         "cap": 60.0,
         "closest": 0.02,
         "ending": "capped",
-        "peak_bytes": 0,
     }
     ours = {
         "seconds": 1.0,
@@ -100,7 +99,7 @@ def test_lost_capped_and_unconverged_cells_are_published_as_such(tmp_path, monke
     publish.main()
     page = (tmp_path / "benchmarks.md").read_text()
     assert all(
-        text in page for text in ("kept", "wins 1", "**0.5x**", "**> 60x**", "2% off", "stopped at gap")
+        text in page for text in ("kept", "wins 1", "**0.50x**", "**> 60x**", "2% off", "stopped at gap")
     )
     assert "old" not in page
     assert "9.0x" not in page

@@ -20,6 +20,8 @@ from benchmarks.race.peers import Peer, peers_for
 
 TIGHT = 1e-6  # the gap to which the optimum is located
 CAP_RATIO = 50
+OUR_CAP = 60.0  # seconds
+TRACING_IS_FREE = 3.0  # seconds: a fit this long is timed while its memory is traced, which saves a run
 NOISE = 1.15  # a peer may run this much past the best so far, so that one slow run does not put it out
 
 Result = dict[str, Any]
@@ -33,11 +35,13 @@ def fit(task: Task, **options: Any) -> Any:
 def time_ourselves(cell: Cell, task: Task) -> Result:
     """Our warm fit at the default tolerance; where it has no intercept, also the time with one."""
     task = task._replace(options=task.options | cell.ours_only)
-    ours, with_intercept = partial(fit, task), partial(fit, task, fit_intercept=True)
-    first_seconds, _ = timed(ours)  # loading or compiling kernels is neither a fit's time nor its memory
-    memory = peak_bytes(ours)
-    seconds, model = fastest(ours)
-    result = {"data": cell.data_name, "problem": cell.problem_name, "seconds": min(seconds, first_seconds)}
+    ours = partial(fit, task, max_time=OUR_CAP)
+    with_intercept = partial(ours, fit_intercept=True)
+    model = ours()  # loading or compiling kernels is neither a fit's time nor its memory
+    seconds, memory = timed(partial(peak_bytes, ours))
+    if seconds < TRACING_IS_FREE:
+        seconds = fastest(ours)[0]
+    result = {"data": cell.data_name, "problem": cell.problem_name, "seconds": seconds}
     if not task.options["fit_intercept"]:
         result["intercept_seconds"] = min(timed(with_intercept)[0], fastest(with_intercept)[0])
     gap = 1 - model.report_.dual / _judge(task)(model.coef_, model.intercept_)
@@ -80,7 +84,6 @@ def _race_peer(peer: Peer, task: Task, judge: Callable[..., float], optimum: Res
         "name": peer.name,
         "seconds": best and best.seconds,
         "tolerance": best and best.tolerance,
-        "peak_bytes": best and best.peak_bytes,
         "closest": closest,
         "ending": ending,
         "cap": cap,
@@ -97,4 +100,4 @@ def _streaming_read(X: Any) -> Result:
     """The time in which BLAS, on all cores, reads as many bytes as X holds."""
     size = stored_bytes(X if sparse.issparse(X) else np.asarray(X))
     block = np.ones(max(1, size // 8))
-    return {"input_bytes": size, "read_seconds": fastest(lambda: block @ block, budget=0.2)[0]}
+    return {"input_bytes": size, "read_seconds": fastest(lambda: block @ block, budget=0.2, most=50)[0]}

@@ -2,9 +2,8 @@
 
 import math
 import multiprocessing
-import resource
+import os
 import signal
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
@@ -30,7 +29,6 @@ class Run(NamedTuple):
     tolerance: float | None
     seconds: float
     excess: float
-    peak_bytes: int
 
 
 def climb(
@@ -89,17 +87,16 @@ def _child(
     outbox: Connection,
 ) -> None:
     warnings.simplefilter("ignore")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # some peers print from C, into the middle of the table
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     limits = iter([cap + COLD_START])
-    inherited, peaks = _resident_peak(), []
 
     def run(tolerance: float | None) -> Run:
         signal.setitimer(signal.ITIMER_REAL, next(limits, cap))
         seconds, model = timed(lambda: fit(tolerance))
         signal.setitimer(signal.ITIMER_REAL, 0)
-        peaks.append(_resident_peak() - inherited)  # only the first precedes the judge's own allocations
         with _BLAS.limit(limits=1):  # BLAS threads would go on spinning into the next run
-            result = Run(tolerance, seconds, excess_of(model), peaks[0])
+            result = Run(tolerance, seconds, excess_of(model))
         outbox.send(result)
         return result
 
@@ -112,7 +109,3 @@ def _received(inbox: Connection) -> Iterator[Run]:
             yield inbox.recv()
     except EOFError:
         inbox.close()
-
-
-def _resident_peak() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,5 +1,6 @@
 """Results as the rows and sentences of the benchmark page."""
 
+import math
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
@@ -19,7 +20,6 @@ COLUMNS = [
     "reads of X",
     "X",
     "our memory",
-    "its memory",
 ]
 
 
@@ -28,7 +28,10 @@ class Lead(NamedTuple):
     at_least: bool  # no peer reached the goal, so the ratio is the cap's
 
     def __str__(self) -> str:
-        return f"{'> ' * self.at_least}{self.ratio:.{0 if self.ratio >= 9.95 else 1}f}x"
+        """Rounded down, so that a cell that misses a target never seems to meet it."""
+        decimals = 0 if self.ratio >= 10 else 1 if self.ratio >= 1 else 2
+        shown = math.floor(self.ratio * 10**decimals + 1e-9) / 10**decimals
+        return f"{'> ' * self.at_least}{shown:.{decimals}f}x"
 
 
 def winner(result: Result) -> Result | None:
@@ -62,7 +65,6 @@ def row(result: Result) -> list[str]:
         rounded(result["seconds"] / result["read_seconds"]),
         megabytes(result["input_bytes"]),
         megabytes(result["peak_bytes"]),
-        megabytes(peer["peak_bytes"]) if peer else "",
     ]
 
 
