@@ -8,11 +8,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
 from hingeline.jit import INLINE_OPTIONS, inline
+from hingeline.matrix.lanes import load, prefetch, store, zeros_for
 
 
 class Dense(NamedTuple):
@@ -62,64 +61,35 @@ def entry(X: Storage, i: int, p: int) -> float:
     return (_stored(X, i, p) - X.shift[column(X, p)]) * X.factor[column(X, p)]
 
 
-def _dense_dot(X: Dense, i: int, w: np.ndarray) -> float:
-    total = 0.0
+@inline
+def row_dot(X: Storage, i: int, w: np.ndarray) -> Any:
+    """X[i] @ w, for a vector or a panel w"""
+    total = zeros_for(w)
     start, stop = span(X, i)
     for p in range(start, stop):
-        total += entry(X, i, p) * w[p]
+        total = total + entry(X, i, p) * load(w, column(X, p))
     return total
 
 
-def _csr_dot(X: Csr, i: int, w: np.ndarray) -> float:
-    # LLVM does not vectorise a gather, and one running sum would wait on its own last addition.
-    first = second = 0.0
-    p: Any
-    p, stop = span(X, i)
-    one = np.uint64(1)
-    while p + one < stop:
-        first += entry(X, i, p) * w[X.indices[p]]
-        second += entry(X, i, p + one) * w[X.indices[p + one]]  # type: ignore[arg-type]
-        p += one + one
-    if p < stop:
-        first += entry(X, i, p) * w[X.indices[p]]
-    return first + second
-
-
-row_dot = _per_storage(_dense_dot, _csr_dot)  # X[i] @ w
-
-
 @inline
-def row_axpy(X: Storage, i: int, amount: float, w: np.ndarray) -> None:
+def row_axpy(X: Storage, i: int, amount: Any, w: np.ndarray) -> None:
     """w += amount * X[i]"""
     start, stop = span(X, i)
     for p in range(start, stop):
-        w[column(X, p)] += amount * entry(X, i, p)
-
-
-@intrinsic
-def _prefetch(_: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
-        read, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(hint, [address, read, keep_close, is_data])
-
-    return types.void(array, offset), generate
+        store(w, column(X, p), load(w, column(X, p)) + amount * entry(X, i, p))
 
 
 def _dense_prefetch(X: Dense, i: int) -> None:
     width = X.values.shape[1]
     for offset in range(i * width, i * width + min(width, 128), 8):
-        _prefetch(X.values, offset)
+        prefetch(X.values, offset)
 
 
 def _csr_prefetch(X: Csr, i: int) -> None:
     start, stop = span(X, i)
     for offset in range(np.int64(start), min(np.int64(stop), np.int64(start) + 256), 8):
-        _prefetch(X.values, offset)
-        _prefetch(X.indices, offset)
+        prefetch(X.values, offset)
+        prefetch(X.indices, offset)
 
 
 prefetch_row = _per_storage(_dense_prefetch, _csr_prefetch)  # its start only: the processor follows on

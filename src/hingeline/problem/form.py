@@ -9,11 +9,12 @@ and ``x_i`` ending in ``bias``. Its multiplier is ``u_i * alpha``: ``alpha`` is 
 it lies in ``[0, cap]`` for every row. Under Crammer-Singer the cap holds for the sum over a row.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hingeline.jit import inline
+from hingeline.matrix.lanes import load, store
 from hingeline.matrix.storage import Storage, row_axpy, row_dot
 
 
@@ -89,14 +90,14 @@ def sign(form: Form, label: int, k: int) -> float:
 
 
 @inline
-def score(data: Examples, form: Form, i: int, w: np.ndarray) -> float:
-    return row_dot(data.X, i, w) + form.bias * w[len(w) - 1]
+def score(data: Examples, form: Form, i: int, w: np.ndarray) -> Any:
+    return row_dot(data.X, i, w) + form.bias * load(w, len(w) - 1)
 
 
 @inline
-def add_row(data: Examples, form: Form, i: int, amount: float, w: np.ndarray) -> None:
+def add_row(data: Examples, form: Form, i: int, amount: Any, w: np.ndarray) -> None:
     row_axpy(data.X, i, amount, w)
-    w[len(w) - 1] += form.bias * amount
+    store(w, len(w) - 1, load(w, len(w) - 1) + form.bias * amount)
 
 
 @inline

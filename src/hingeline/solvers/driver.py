@@ -55,7 +55,7 @@ def solve(problem: Problem, settings: Settings, start: np.ndarray | None = None,
         # Only Newton can prove that no hard margin exists.
         status = run.iterate(solver, may_hand_over=automatic or problem.form.hard)
         if not status:
-            start = solver.solution()
+            start = run.certificate.model.copy()
     if not status:
         solver = Newton(run.certificate, settings.tol, start, run.out_of_time)
         status = run.iterate(solver)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
+from hingeline.matrix.lanes import LANES, greater, largest, load, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row, score
-from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, adjust_intercept, own_gap, shuffle, sweep_gap
-
-SHRINK = 3.0
+from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, own_gap, settle_intercepts, shuffle, sweep_gap
 
 
 class Rivals(NamedTuple):
@@ -22,6 +21,19 @@ class Rivals(NamedTuple):
     starts: np.ndarray
     counts: np.ndarray
     columns: np.ndarray
+    alpha: np.ndarray  # beside the columns, where it is quicker to read than in the shard
+
+
+class Scratch(NamedTuple):
+    lines: np.ndarray  # a row's scores and then its steps, in the model's layout
+    numbers: np.ndarray  # the same memory, by column
+    targets: np.ndarray
+    touched: np.ndarray
+
+    @classmethod
+    def like(cls, anchors: np.ndarray) -> "Scratch":
+        lines = np.zeros_like(anchors)
+        return cls(lines, lines.reshape(-1), np.empty(lines.size), np.empty(len(lines) + 1, np.uint32))
 
 
 @lean_kernel
@@ -40,7 +52,7 @@ def select(
             z = violations[k, i]
             capped = alpha[k, i] == form.cap and z > reach and not form.shared_cap
             if not (capped or (alpha[k, i] == 0 and z < level - reach)):
-                rivals.columns[listed] = k
+                rivals.columns[listed], rivals.alpha[listed] = k, alpha[k, i]
                 listed += 1
         rivals.counts[i] = listed - rivals.starts[i]
         order[size] = i
@@ -58,7 +70,7 @@ def _root(targets: np.ndarray, count: int, gain: float, box: float, drag: float,
             value = gain * (targets[j] - tau)
             excess += min(max(value, 0.0), box)
             slope += gain * (0.0 < value < box)
-        if abs(excess) <= 1e-15 * (wanted + abs(slope * tau)):
+        if abs(excess) <= 1e-14 * (wanted + abs(slope * tau)):
             break
         low, high = (tau, high) if excess > 0 else (low, tau)
         guess = tau + excess / slope
@@ -68,73 +80,99 @@ def _root(targets: np.ndarray, count: int, gain: float, box: float, drag: float,
     return tau
 
 
+@inline
+def _solve_row(form: Form, targets: np.ndarray, count: int, q: float, old_sum: float) -> float:
+    """Turn the v_j into the new multipliers before clipping. Returns tau."""
+    stiffness = 1 + 0.5 / (form.C * q) if form.squared else 1.0
+    gain, drag = (1.0, 1 / stiffness) if form.shared_cap else (1 / stiffness, 1.0)
+    box, wanted, tau = np.inf if form.shared_cap else form.cap, drag * old_sum, 0.0
+    for capped in range(2):
+        tau = _root(targets, count, gain, box, drag, wanted, tau)
+        if capped or not form.shared_cap or tau + old_sum <= form.cap:
+            break
+        drag, wanted = 0.0, form.cap
+    if drag == 0:  # rounding must not leave the sum above the cap
+        new_sum = 0.0
+        for j in range(count):
+            new_sum += max(targets[j] - tau, 0.0)
+        gain = form.cap / max(new_sum, form.cap)
+    for j in range(count):
+        targets[j] = gain * (targets[j] - tau)
+    return tau
+
+
 @lean_kernel
 def sweep(
     data: Examples,
     form: Form,
     norms: np.ndarray,
     rivals: Rivals,
-    order: np.ndarray,
     alpha: np.ndarray,
-    model: np.ndarray,
     anchors: np.ndarray,
+    scratch: Scratch,
+    order: np.ndarray,
+    model: np.ndarray,
     pace: Pace,
-    targets: np.ndarray,
 ) -> Outcome:
-    """Sweep the listed rows in random order until ``pace`` says to stop."""
-    softness = 0.5 / form.C if form.squared else 0.0
+    """Sweep the rows in random order until ``pace`` says to stop. ``model`` holds columns, or panels of them."""
     box = np.inf if form.shared_cap else form.cap
+    lines, numbers, targets, touched = scratch
+    shift = 0 if len(numbers) == len(lines) else int(np.log2(LANES))
     size, visits, reach = len(order), 0, pace.reach
     while True:
         shuffle(order, size, pace.seed + visits)
-        kept, gap, misfit, mass, worst, unrest, restless = 0, 0.0, 0.0, 0.0, 0.0, 0.0, 1e-9
+        kept, gap, misfit, mass, worst, unrest, restless = 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0
         for place in range(size):
-            prefetch_row(data.X, order[min(place + LOOK_AHEAD, size - 1)])
+            ahead = order[min(place + LOOK_AHEAD, size - 1)]
+            prefetch_row(data.X, ahead)
+            prefetch(rivals.columns, rivals.starts[ahead])
+            prefetch(rivals.alpha, rivals.starts[ahead])
             i = order[place]
-            weight, count, columns = data.weights[i], rivals.counts[i], rivals.columns[rivals.starts[i] :]
-            q, own = weight * norms[i], score(data, form, i, model[data.labels[i]])
+            label, weight, count, q = data.labels[i], data.weights[i], rivals.counts[i], data.weights[i] * norms[i]
+            columns, olds = rivals.columns[rivals.starts[i] :], rivals.alpha[rivals.starts[i] :]
+
+            touched[0], n_touched = label >> shift, 1
+            for j in range(count):  # the columns ascend, so those of one panel are neighbours
+                touched[n_touched] = panel = columns[j] >> shift
+                n_touched += (panel != touched[0]) & (panel != touched[n_touched - 1])
+            for panel in touched[:n_touched]:
+                store(lines, panel, score(data, form, i, model[panel]))
+
             old_sum, aligned, row_gap, top = 0.0, 0.0, 0.0, -np.inf
             for j in range(count):
-                old, z = alpha[columns[j], i], form.delta + score(data, form, i, model[columns[j]]) - own
-                targets[j] = old + z / q
-                old_sum, aligned, top = old_sum + old, aligned + old * z, max(top, z)
-                row_gap, misfit = row_gap + own_gap(form, old, z), misfit + weight * old * abs(z)
+                z = form.delta + numbers[columns[j]] - numbers[label]
+                targets[j] = olds[j] + z / q
+                old_sum, aligned, top = old_sum + olds[j], aligned + olds[j] * z, max(top, z)
+                row_gap, misfit = row_gap + own_gap(form, olds[j], z), misfit + weight * olds[j] * abs(z)
             if form.shared_cap:
                 row_gap = own_gap(form, old_sum, top) + old_sum * top - aligned
-            gap, mass, worst = gap + weight * row_gap, mass + weight * old_sum, max(worst, top)
+            tau = _solve_row(form, targets, count, q, old_sum)
 
-            stiffness = 1 + softness / q
-            gain, drag = (1.0, 1 / stiffness) if form.shared_cap else (1 / stiffness, 1.0)
-            tau = _root(targets, count, gain, box, drag, drag * old_sum, 0.0)
-            if form.shared_cap and tau + old_sum > form.cap:
-                tau = _root(targets, count, 1.0, box, 0.0, form.cap, tau)
-                total = 0.0
-                for j in range(count):
-                    total += max(targets[j] - tau, 0.0)
-                gain = form.cap / total  # rounding must not leave the sum above the cap
-
-            staying, moved = 0, 0.0
+            for panel in touched[:n_touched]:
+                store(lines, panel, zeros_for(lines))
+            staying, moved, any_change = 0, 0.0, False
             for j in range(count):
-                k, value = columns[j], gain * (targets[j] - tau)
-                change = min(max(value, 0.0), box) - alpha[k, i]
+                k, new = columns[j], min(max(targets[j], 0.0), box)
+                change = new - olds[j]
                 if change:
-                    alpha[k, i] = min(max(value, 0.0), box)
-                    add_row(data, form, i, -pace.boost * weight * change, model[k])
+                    alpha[k, i], numbers[k], any_change = new, -pace.boost * weight * change, True
                     moved, unrest, restless = moved + change, unrest + (2 * q * change) ** 2, restless + 1
-                if change or q * max(-value, value - box) <= reach:
-                    columns[staying] = k
-                    staying += 1
-            if moved:
-                add_row(data, form, i, pace.boost * weight * moved, model[data.labels[i]])
-            elif form.shared_cap and staying == 1 and q * tau > reach:
+                columns[staying], olds[staying] = k, new
+                staying += (change != 0) | (q * max(-targets[j], targets[j] - box) <= reach)
+            numbers[label] = pace.boost * weight * moved
+            for panel in touched[:n_touched]:
+                amounts = load(lines, panel)
+                if largest(greater(amounts, 0.0 - amounts)) > 0:
+                    add_row(data, form, i, amounts, model[panel])
+
+            if form.shared_cap and staying == 1 and not any_change and q * tau > reach:
                 staying = 0
             rivals.counts[i], order[kept] = staying, i
-            kept, visits = kept + (staying > 0), visits + count + 1
-        size, reach = kept, SHRINK * np.sqrt(unrest / restless)
+            kept, visits = kept + (staying > 0), visits + n_touched
+            gap, mass, worst = gap + weight * row_gap, mass + weight * (old_sum + moved), max(worst, top)
+        size, reach = kept, pace.caution * np.sqrt(unrest / max(restless, 1))
         gap = sweep_gap(form, gap, misfit, mass, worst)
-        for k in range(form.n_columns if form.bias else 0):
-            gap += form.delta * abs(model[k, model.shape[1] - 1] - anchors[k]) / form.bias / pace.boost
-            if pace.boost == 1:
-                adjust_intercept(model[k], anchors, k)
+        for panel in range(len(model) if form.bias else 0):
+            gap += settle_intercepts(form, model[panel], anchors, panel, pace)
         if gap <= pace.goal or visits >= pace.visits or size == 0:
-            return Outcome(size, visits, gap, reach)
+            return Outcome(size, visits, gap, mass, reach)

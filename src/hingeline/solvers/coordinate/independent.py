@@ -3,20 +3,26 @@
 import numpy as np
 
 from hingeline.jit import lean_kernel
+from hingeline.matrix.lanes import greater, largest, lesser, load, prefetch, ratio, store, total, zeros_for
 from hingeline.matrix.storage import prefetch_row
-from hingeline.problem.form import Examples, Form, add_row, score, sign
-from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, adjust_intercept, own_gap, shuffle, sweep_gap
+from hingeline.problem.form import Examples, Form, add_row, score
+from hingeline.solvers.coordinate.sweep import (
+    LOOK_AHEAD,
+    Outcome,
+    Pace,
+    own_gap,
+    settle_intercepts,
+    shuffle,
+    sweep_gap,
+)
 
 
 @lean_kernel
-def select(form: Form, alpha: np.ndarray, violations: np.ndarray, reach: float, order: np.ndarray) -> int:
-    """List the rows whose multiplier may want to move, and count them."""
-    size = 0
+def mark_unsettled(form: Form, alpha: np.ndarray, violations: np.ndarray, reach: float, out: np.ndarray) -> None:
+    """Mark the rows whose multiplier in one column may want to move."""
     for i in range(len(alpha)):
         settled = ((alpha[i] == 0) & (violations[i] < -reach)) | ((alpha[i] == form.cap) & (violations[i] > reach))
-        order[size] = i
-        size += not settled
-    return size
+        out[i] |= not settled
 
 
 @lean_kernel
@@ -24,43 +30,48 @@ def sweep(
     data: Examples,
     form: Form,
     norms: np.ndarray,
-    k: int,
-    order: np.ndarray,
+    signs: np.ndarray,
     alpha: np.ndarray,
-    w: np.ndarray,
     anchors: np.ndarray,
+    order: np.ndarray,
+    w: np.ndarray,
     pace: Pace,
 ) -> Outcome:
-    """Sweep column k's listed rows in random order until ``pace`` says to stop."""
+    """Sweep the rows in random order until ``pace`` says to stop, for one column or a panel of them.
+
+    ``signs`` has a line for each class: +1 in its own column, -1 in the others and 0 in unused lanes.
+    """
     softness = 0.5 / form.C if form.squared else 0.0
     size, visits, reach = len(order), 0, pace.reach
     while True:
         shuffle(order, size, pace.seed + visits)
-        kept, gap, misfit, mass, worst, unrest, restless = 0, 0.0, 0.0, 0.0, 0.0, 0.0, 1e-9
+        kept = 0
+        gap = misfit = mass = worst = unrest = restless = zeros_for(w)
         for place in range(size):
-            prefetch_row(data.X, order[min(place + LOOK_AHEAD, size - 1)])
+            ahead = order[min(place + LOOK_AHEAD, size - 1)]
+            prefetch_row(data.X, ahead)
+            prefetch(alpha, ahead * (alpha.size // len(alpha)))
             i = order[place]
-            side, weight, old = sign(form, data.labels[i], k), data.weights[i], alpha[i]
-            z = form.delta - side * score(data, form, i, w)
-            slope = z - softness * old
-            new = min(max(old + slope / (weight * norms[i] + softness), 0.0), form.cap)
-            gap, worst = gap + weight * own_gap(form, old, z), max(worst, z)
-            misfit, mass = misfit + weight * old * abs(z), mass + weight * old
-            if new != old:
-                alpha[i] = new
+            side, weight, old = load(signs, data.labels[i]), data.weights[i], load(alpha, i)
+            z = form.delta * (2.0 * side * side - 1.0) - side * score(data, form, i, w)
+            curvature = weight * norms[i] + softness
+            wanted = old + (z - softness * old) * (1 / curvature)
+            new = lesser(greater(wanted, 0.0), form.cap)
+            change = greater(new - old, old - new)
+            gap, worst = gap + weight * own_gap(form, old, z), greater(worst, z)
+            misfit, mass = misfit + weight * old * greater(z, 0.0 - z), mass + weight * new
+            if largest(change) > 0:
+                store(alpha, i, new)
                 add_row(data, form, i, pace.boost * weight * side * (new - old), w)
-                unrest, restless = unrest + slope * slope, restless + 1
-            if new != old or abs(slope) <= reach:
-                order[kept] = i
-                kept += 1
-        visits, size, reach = visits + size, kept, SHRINK * np.sqrt(unrest / restless)
-        gap = sweep_gap(form, gap, misfit, mass, worst)
+                correction = curvature * change
+                unrest, restless = unrest + correction * correction, restless + ratio(change, change + 1e-30)
+            elif curvature * largest(lesser(wanted, form.cap - wanted)) < -reach:
+                continue
+            order[kept] = i
+            kept += 1
+        visits, size, reach = visits + size, kept, pace.caution * np.sqrt(total(unrest) / max(total(restless), 1))
+        estimate = sweep_gap(form, gap, misfit, mass, worst)
         if form.bias:
-            gap += form.delta * abs(w[len(w) - 1] - anchors[k]) / form.bias / pace.boost
-            if pace.boost == 1:
-                adjust_intercept(w, anchors, k)
-        if gap <= pace.goal or visits >= pace.visits or size == 0:
-            return Outcome(size, visits, gap, reach)
-
-import os
-SHRINK = 3.0
+            estimate += settle_intercepts(form, w, anchors, 0, pace)
+        if estimate <= pace.goal or visits >= pace.visits or size == 0:
+            return Outcome(size, visits, estimate, total(mass), reach)

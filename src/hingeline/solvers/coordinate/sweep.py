@@ -1,10 +1,11 @@
-"""What the sweeps over both kinds of constraint share."""
+"""What the sweeps over both kinds of constraint share. ``Any`` marks a number or a line of a panel."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
+from hingeline.matrix.lanes import greater, lesser, load, ratio, store, total
 from hingeline.problem.form import Form
 
 LOOK_AHEAD = 2  # rows between a prefetch and its use
@@ -12,8 +13,9 @@ LOOK_AHEAD = 2  # rows between a prefetch and its use
 
 class Pace(NamedTuple):
     goal: float  # stop once the listed constraints' share of the gap is this small
-    visits: float  # or after this many visits to a constraint
-    reach: float  # drop a constraint at a bound whose violation is farther than this from 0
+    visits: float  # or after this many visits to a row
+    reach: float  # drop a constraint that is held at a bound by a violation farther than this from 0
+    caution: float  # the next sweep's reach, as a multiple of this sweep's typical correction
     boost: float  # the number of threads that each sweep a share of the rows, on a copy of the model
     seed: int
 
@@ -22,7 +24,8 @@ class Outcome(NamedTuple):
     rows: int  # still listed
     visits: int
     gap: float  # as seen during the last sweep
-    reach: float  # for the next
+    mass: float  # the sum of the multipliers that it visited
+    reach: float
 
 
 @lean_kernel
@@ -36,23 +39,28 @@ def shuffle(order: np.ndarray, size: int, seed: int) -> None:
 
 
 @inline
-def own_gap(form: Form, alpha: float, z: float) -> float:
-    """One constraint's share of the duality gap, per unit of weight; under the hard margin, a stand-in."""
-    excess = max(z, 0.0)
+def own_gap(form: Form, alpha: Any, z: Any) -> Any:
+    """One constraint's share of the duality gap, per unit of weight. The hard margin has no such thing."""
+    excess = greater(z, 0.0)
     if form.squared:
-        return form.C * excess * excess - alpha * z + 0.25 * alpha * alpha / form.C
-    return form.C * excess - alpha * z if form.C < np.inf else alpha * abs(z)
+        slope = excess - (0.5 / form.C) * alpha
+        return form.C * slope * slope + alpha * (excess - z)
+    return form.C * excess - alpha * z
 
 
 @inline
-def sweep_gap(form: Form, gap: float, misfit: float, mass: float, worst: float) -> float:
-    """The gap, or what it would be with the model stretched until no constraint is violated."""
-    stretched = misfit + mass * worst if worst < form.delta else np.inf
-    return min(gap, stretched) if form.C < np.inf else misfit + mass * worst
+def sweep_gap(form: Form, gap: Any, misfit: Any, mass: Any, worst: Any) -> float:
+    """The gap, or roughly what it would be with the model stretched until no constraint is violated."""
+    stretched = misfit + ratio(mass * worst * form.delta, greater(form.delta - worst, 1e-6 * form.delta))
+    return total(lesser(gap, stretched) if form.C < np.inf else stretched)
 
 
 @inline
-def adjust_intercept(w: np.ndarray, anchors: np.ndarray, k: int) -> None:
-    """The method of multipliers: the intercept's distance from its anchor is the multipliers' imbalance."""
-    last = len(w) - 1
-    w[last], anchors[k] = 2 * w[last] - anchors[k], w[last]
+def settle_intercepts(form: Form, w: np.ndarray, anchors: np.ndarray, k: int, pace: Pace) -> float:
+    """Move the anchors by the multipliers' imbalance (the method of multipliers). Returns its cost in gap."""
+    intercept = load(w, len(w) - 1)
+    drift = intercept - load(anchors, k)
+    if pace.boost == 1:
+        store(w, len(w) - 1, intercept + drift)
+        store(anchors, k, intercept)
+    return form.delta * total(greater(drift, 0.0 - drift)) / (form.bias * pace.boost)

@@ -1,0 +1,161 @@
+"""Several classes' numbers in one SIMD value, so that a single visit to a sparse row serves them all.
+
+A *panel* holds one line of ``LANES`` float32 numbers for each feature or row. Kernels written with these
+operations also take a contiguous float64 vector, as a panel of one lane.
+Numba's own vectoriser cannot do this: it will not keep a short array in registers across a loop.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+from hingeline.jit import INLINE_OPTIONS
+
+LANES = 16  # of float32: one cache line
+CACHE_LINE = 64
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES_TYPE, _LINE = _LanesType(), ir.VectorType(ir.FloatType(), LANES)
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes_type: Any) -> None:
+        super().__init__(manager, lanes_type, _LINE)
+
+
+def zero_panels(count: int, lines: int) -> np.ndarray:
+    """Panels whose lines start on a cache line."""
+    size, item = count * lines * LANES, np.dtype(np.float32).itemsize
+    buffer = np.zeros(size + CACHE_LINE // item, np.float32)
+    start = -buffer.ctypes.data % CACHE_LINE // item
+    return buffer[start : start + size].reshape(count, lines, LANES)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    panel, index = signature.args[:2]
+    data = context.make_array(panel)(context, builder, arguments[0]).data
+    line = context.get_value_type(_line_type(panel))
+    offset = context.cast(builder, arguments[1], index, types.intp)
+    return builder.gep(builder.bitcast(data, line.as_pointer()), [offset], inbounds=True, source_etype=line), line
+
+
+def _line_type(panel: Any) -> Any:
+    return {(2, types.float32, "C"): _LANES_TYPE, (1, types.float64, "C"): types.float64}[
+        panel.ndim, panel.dtype, panel.layout
+    ]
+
+
+@intrinsic
+def load(_: Any, panel: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, line = _address(context, builder, signature, arguments)
+        return builder.load(address, typ=line, align=4)
+
+    return _line_type(panel)(panel, index), generate
+
+
+@intrinsic
+def store(_: Any, panel: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments)[0], align=4)
+
+    return types.void(panel, index, _line_type(panel)), generate
+
+
+@intrinsic
+def zeros_for(_: Any, panel: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return _line_type(panel)(panel), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching ``array.flat[offset]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
+        read, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [address, read, keep_close, is_data])
+
+    return types.void(array, types.intp), generate
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return value
+    value = builder.fptrunc(value, _LINE.element)
+    first = builder.insert_element(ir.Constant(_LINE, None), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None))
+
+
+def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
+    """An operation on two values, of which a lone number stands in every lane."""
+
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        operands = [side if side == _LANES_TYPE else types.float64 for side in (left, right)]
+        wide = _LANES_TYPE in operands
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return build(builder, *(_spread(builder, value) if wide else value for value in arguments))
+
+        return (_LANES_TYPE if wide else types.float64)(*operands), generate
+
+    return intrinsic(operation)
+
+
+def _across(build: Callable[[Any, Any, Any], Any]) -> Any:
+    """Fold the lanes into one number, half against half."""
+
+    def operation(_: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            folded = arguments[0]
+            if value != _LANES_TYPE:
+                return folded
+            while (half := folded.type.count // 2) > 0:
+                masks = (ir.Constant(ir.VectorType(cgutils.int32_t, half), [*range(at, at + half)]) for at in (0, half))
+                folded = build(builder, *(builder.shuffle_vector(folded, folded, mask) for mask in masks))
+            return builder.fpext(builder.extract_element(folded, cgutils.int32_t(0)), ir.DoubleType())
+
+        return types.float64(value), generate
+
+    return intrinsic(operation)
+
+
+def _arithmetic(instruction: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, left, right: getattr(builder, instruction)(left, right, flags=("contract", "reassoc"))
+
+
+def _choice(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, left, right: builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    operation = _lanewise(_arithmetic(instruction))
+
+    @overload(symbol, jit_options=INLINE_OPTIONS)
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
+        return (lambda left, right: operation(left, right)) if _LANES_TYPE in (left, right) else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+lesser, greater = _lanewise(_choice("<")), _lanewise(_choice(">"))
+ratio = _lanewise(_arithmetic("fdiv"))
+total, largest = _across(_arithmetic("fadd")), _across(_choice(">"))
