@@ -32,7 +32,8 @@ def run(*arguments: Any) -> tuple[float, int]:
     def once() -> int:
         # A child's peak starts at its parent's, so a small process in between starts the command.
         script = (
-            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=-3, stderr=-3, check=True); "
+            "import resource, subprocess, sys; from subprocess import DEVNULL as no; "
+            "subprocess.run(sys.argv[1:], stdout=no, stderr=no, check=True); "
             "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
         )
         command = [sys.executable, "-S", "-c", script, *map(str, arguments)]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-
 # AUC needs the scores themselves. Past this many it is taken from a random sample of each class.
 MAX_KEPT_SCORES = 4_000_000
 

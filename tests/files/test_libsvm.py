@@ -99,7 +99,7 @@ def test_rows_without_features_or_labels(tmp_path):
 
 def test_shards_share_an_index_base(tmp_path):
     paths = [
-        written(tmp_path / name, text) for name, text in dict(a="1 1:5\n", b="", c="0 0:7 2:1\n").items()
+        written(tmp_path / name, text) for name, text in {"a": "1 1:5\n", "b": "", "c": "0 0:7 2:1\n"}.items()
     ]
     training = survey(paths)
     assert (training.index_base, list(training.rows.values())) == (0, [1, 0, 1])

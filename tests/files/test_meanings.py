@@ -136,7 +136,7 @@ def test_what_columns_mean(path):
     }
     encoder = surveyed(table(path, **columns)).encoder
     assert {column.name: column.kind for column in encoder.columns} == {
-        **dict(income="number", rooms="category", shop_id="category"),
+        **{"income": "number", "rooms": "category", "shop_id": "category"},
         **dict.fromkeys(["review", "title", "chinese"], "text"),
     }
     identifiers = dict.fromkeys(["ticket", "full name", "userId"], "identifier")

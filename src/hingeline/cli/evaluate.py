@@ -3,8 +3,8 @@
 from typing import Any
 
 from hingeline.cli.options import Data, Json, ModelFile, Target, reads_data
-from hingeline.cli.terminal import print_json
 from hingeline.cli.startup import without_pandas
+from hingeline.cli.terminal import print_json
 from hingeline.io.files import find
 
 

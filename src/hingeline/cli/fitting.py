@@ -1,18 +1,22 @@
 """Fit the estimator that `train`'s options describe, and measure it."""
 
 import inspect
+import time
 from typing import Any
 
 import numpy as np
 
 import hingeline
+from hingeline.cli.summary import chosen_c
 from hingeline.cli.terminal import note, working
 from hingeline.errors import NotSeparableError
 from hingeline.estimators.linear_svm import LinearSVM
+from hingeline.estimators.validation import check_weights, weighted_labels
 from hingeline.io.labels import Labels
 from hingeline.io.names import PLAIN_NUMBER, Matcher, listing
 from hingeline.io.training_set import Encoded
 from hingeline.metrics import Scorecard
+from hingeline.threads import team
 
 FOLDS = 5
 # Up to this many stored values times score columns, a fit takes about a second or less.
@@ -47,7 +51,7 @@ def quality(estimator: Any, rows: Encoded, labels: Labels, folds: int | None) ->
     true = np.searchsorted(labels.values, rows.y)
     held_out = None
     if folds or (folds is None and _is_cheap(rows, labels)):
-        held_out = _cross_validated(estimator, rows, labels, true, folds or FOLDS)
+        held_out = _cross_validated(estimator, rows, folds or FOLDS)
     return {
         "training_accuracy": float(np.mean(estimator.predict(rows.X) == rows.y)),
         "baseline": float(np.bincount(true).max() / len(true)),
@@ -69,29 +73,29 @@ def _tuned(rows: Encoded, labels: Labels, parameters: dict[str, Any], folds: int
 
 
 def _merit(search: Any) -> float:
-    return float(np.nanmax(search.scores_.mean(axis=0)))
+    return float(np.nanmean(search.scores_[:, search.Cs_ == search.C_]))
 
 
-def _cross_validated(estimator: Any, rows: Encoded, labels: Labels, true: np.ndarray, folds: int) -> Any:
-    from sklearn.model_selection import StratifiedKFold
+def _cross_validated(estimator: Any, rows: Encoded, count: int) -> dict[str, Any] | None:
+    from hingeline.estimators.cross_validation import CrossValidation, HeldOut
+    from hingeline.estimators.folds import make_folds
 
-    sizes = np.bincount(true)
-    if (folds := min(folds, int(sizes.min()))) < 2:
-        note(f"No cross-validation: the class {labels.names[sizes.argmin()]!r} has only one row.")
+    row_weights = check_weights(rows.X, rows.weights)
+    classes, true, weights = weighted_labels(rows.y, row_weights, estimator.class_weight)
+    try:
+        folds = make_folds(count, rows.X, true, weights, classes)
+    except ValueError as error:
+        note(f"No cross-validation. {error}")
         return None
-    shared = {
-        name: value for name, value in estimator.get_params().items() if name in LinearSVM().get_params()
-    }
-    twin = LinearSVM(**shared).set_params(C=getattr(estimator, "C_", None) or estimator.C, probability=False)
-    scorecard = Scorecard(labels.names)
-    with working("Cross-validating"):
-        for train, test in StratifiedKFold(folds, shuffle=True, random_state=twin.random_state).split(
-            true, true
-        ):
-            twin.fit(rows.X[train], rows.y[train], None if rows.weights is None else rows.weights[train])
-            scorecard.add(true[test], twin.decision_function(rows.X[test]))
+    search = CrossValidation(estimator, rows.X, true, weights, len(classes), folds, time.perf_counter())
+    with working("Cross-validating"), team(estimator.n_jobs) as threads:
+        paths = search.run([chosen_c(estimator)], HeldOut.scores, threads)
+    search.warn_of_shortfalls()
+    scorecard = Scorecard(classes.tolist())
+    for fold, (scores,) in zip(folds, paths, strict=True):
+        scorecard.add(true[fold.test], scores)
     result = scorecard.result()
-    return {"folds": folds} | {name: result[name] for name in ("accuracy", "balanced_accuracy", "auc")}
+    return {"folds": len(folds)} | {name: result[name] for name in ("accuracy", "balanced_accuracy", "auc")}
 
 
 def _is_cheap(rows: Encoded, labels: Labels) -> bool:

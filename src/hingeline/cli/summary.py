@@ -19,6 +19,10 @@ _TREATMENTS = {
 }
 
 
+def chosen_c(estimator: Any) -> float:
+    return float(estimator.C_ if hasattr(estimator, "C_") else estimator.C)
+
+
 def of_training(training: TrainingSet, model: Any) -> dict[str, Any]:
     estimator, encoder = getattr(model, "estimator_", model), getattr(model, "encoder_", None)
     return {
@@ -29,7 +33,7 @@ def of_training(training: TrainingSet, model: Any) -> dict[str, Any]:
         "labels": parts(estimator).class_names,
         "columns": {column.name: column.kind for column in encoder.columns} if encoder else {},
         "left_out": encoder.left_out if encoder else {},
-        "C": float(estimator.C_ if hasattr(estimator, "C_") else estimator.C),
+        "C": chosen_c(estimator),
         "loss": estimator.loss,
         "penalty": estimator.penalty,
         "nonzero_weights": int(np.count_nonzero(estimator.coef_)),

@@ -7,8 +7,8 @@ import typer
 
 from hingeline.cli.guards import check_output
 from hingeline.cli.options import Data, Json, gathered, option, reads_data
-from hingeline.cli.terminal import note, print_json, working
 from hingeline.cli.startup import without_pandas
+from hingeline.cli.terminal import note, print_json, working
 from hingeline.io.files import find
 from hingeline.io.options import ColumnOptions, ReadOptions
 

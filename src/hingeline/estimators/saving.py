@@ -13,15 +13,13 @@ from hingeline.solvers.report import Record, Report
 
 ESTIMATORS = ("LinearSVM", "LinearSVMCV", "MiniBatchSVM")
 
-_ABOUT_TRAINING_ROWS = ("support_", "dual_coef_")
-
 
 def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     modelfile.write(path, {"estimator": described(estimator)})
 
 
 def described(estimator: Any) -> dict[str, Any]:
-    """The class, the parameters and the fitted state, with nothing about single training rows."""
+    """The class, the parameters and the fitted state. What describes training rows is private, and stays."""
     check_is_fitted(estimator)
     kinds = [kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in ESTIMATORS]
     if not kinds:
@@ -30,7 +28,7 @@ def described(estimator: Any) -> dict[str, Any]:
     fitted = {
         name: value
         for name, value in vars(estimator).items()
-        if name in private or (name.endswith("_") and name[0] != "_" and name not in _ABOUT_TRAINING_ROWS)
+        if name in private or (name.endswith("_") and name[0] != "_")
     }
     if "report_" in fitted:
         fitted["report_"] = dataclasses.asdict(fitted["report_"])

@@ -72,6 +72,8 @@ def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterat
 
 def _layout(path: Path, head: list[str], options: ReadOptions, expected: Sequence[str]) -> Layout:
     separator = options.separator or _separator(head[max((options.header_line or 1) - 1, 0) :])
+    if separator == options.quote:
+        raise ValueError("The separator and the quote must differ.")
     reader = _reader(head, separator, options.quote, strict=False)
     rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
     if not rows or rows[-1][0] < (options.header_line or 0):
