@@ -22,7 +22,7 @@ def score_by_entry(X: Storage, rows: np.ndarray, model: np.ndarray, out: np.ndar
         for k in range(len(scores)):
             scores[k] = model[-1, k]
         if len(scores) == 1:
-            scores[0] += row_dot(X, i, model[:, 0])
+            scores[0] += row_dot(X, i, model.reshape(model.size))
             continue
         start, stop = span(X, i)
         for p in range(start, stop):
