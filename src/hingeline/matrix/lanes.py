@@ -1,7 +1,7 @@
 """Several classes' numbers in one SIMD value, so that a single visit to a sparse row serves them all.
 
 A *panel* holds one line of ``LANES`` float32 numbers for each feature or row. Kernels written with these
-operations also take a contiguous float64 vector, as a panel of one lane.
+operations also take a float64 vector, as a panel of one lane.
 Numba's own vectoriser cannot do this: it will not keep a short array in registers across a loop.
 """
 
@@ -42,18 +42,20 @@ def zero_panels(count: int, lines: int) -> np.ndarray:
     return buffer[start : start + size].reshape(count, lines, LANES)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
     panel, index = signature.args[:2]
-    data = context.make_array(panel)(context, builder, arguments[0]).data
+    array = context.make_array(panel)(context, builder, arguments[0])
+    place = [context.cast(builder, arguments[1], index, types.intp)]
     line = context.get_value_type(_line_type(panel))
-    offset = context.cast(builder, arguments[1], index, types.intp)
-    return builder.gep(builder.bitcast(data, line.as_pointer()), [offset], inbounds=True, source_etype=line), line
+    if panel.ndim == 2:  # the compiler should know the length of a line
+        start = builder.gep(array.data, [builder.mul(place[0], cgutils.intp_t(LANES))], inbounds=True)
+    else:
+        start = cgutils.get_item_pointer(context, builder, panel, array, place)
+    return builder.bitcast(start, line.as_pointer()), line
 
 
 def _line_type(panel: Any) -> Any:
-    return {(2, types.float32, "C"): _LANES_TYPE, (1, types.float64, "C"): types.float64}[
-        panel.ndim, panel.dtype, panel.layout
-    ]
+    return {(2, types.float32): _LANES_TYPE, (1, types.float64): types.float64}[panel.ndim, panel.dtype]
 
 
 @intrinsic

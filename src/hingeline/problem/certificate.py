@@ -27,7 +27,7 @@ class Bounds(NamedTuple):
 class Certificate:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.model = np.zeros(problem.model_shape)
+        self.model = self._own_model = np.zeros(problem.model_shape)
         self.primal = np.full(problem.form.n_blocks, np.inf)
         self.dual = np.zeros(problem.form.n_blocks)
         self.at_bounds = np.zeros(problem.form.n_blocks, bool)  # whether every multiplier is 0 or C
@@ -49,10 +49,11 @@ class Certificate:
         """Judge these blocks of ``model`` and of the shards' multipliers, and leave their violations behind.
 
         The model must satisfy the norm bound. A solver that tracks ``A' alpha`` passes ``pull``, which gives
-        it for the balancing factors.
+        it for the balancing factors. Call ``release`` before changing the model again.
         """
         problem = self.problem
         columns = problem.form.columns_of(blocks)
+        self.release()
         self._round_intercepts(model)
         survey = problem.shards.total(
             steps.survey, model, columns, len(problem.class_sizes), work=problem.pass_work
@@ -62,6 +63,12 @@ class Certificate:
         pulled = problem.shards.total(steps.pull, columns, factors) if pull is None else pull(factors)
         dual = self._update_dual(model, blocks, columns, survey, factors, pulled)
         return Bounds(primal, dual, pulled)
+
+    def release(self) -> None:
+        """Hand the solver's model back. Until then it may be ``self.model`` itself: the last needs no copy."""
+        if self.model is not self._own_model:
+            self._own_model[:] = self.model
+            self.model = self._own_model
 
     def _round_intercepts(self, model: np.ndarray) -> None:
         """Make the intercepts those that the user will get, so that the objective is theirs too."""
@@ -88,6 +95,9 @@ class Certificate:
         # Among equals the later model is the more exact.
         better = blocks & (primal <= self.primal * (1 + 8 * EPSILON))
         self.primal[better] = primal[better]
+        if better.all() and (scale == 1).all():
+            self.model = model
+            return primal
         for k in form.columns_of(better):
             np.multiply(model[k], scale[0 if form.coupled else k], out=self.model[k])
         return primal

@@ -59,10 +59,11 @@ def choose_units(
     shards: Shards, total_weight: float, n_features: int, *, intercept: bool, standardize: bool, centre: bool
 ) -> tuple[Units, Moments]:
     """Set the shards' units. Returns them with the columns' moments in those units."""
+    ones, shift = np.ones(n_features), np.zeros(n_features)
+    shards.total(_read_as, shift, ones, work=0)
     mean, mean_square = moments = measure(shards, total_weight)
-    variance, ones = moments.variance, np.ones(n_features)
+    variance = moments.variance
     far = variance * _FAR**2 < mean**2
-    shift = np.zeros(n_features)
     if centre or far.any():
         shift = np.where((far | centre) & (shards.total(_gaps) == 0), mean, 0.0)
     if (far & (shift != 0)).any():  # these variances are lost to rounding until they are measured again

@@ -12,7 +12,7 @@ from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.lanes import LANES, greater, largest, load, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row, score
-from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, own_gap, settle_intercepts, shuffle, sweep_gap
+from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, gap_after, own_gap, settle_intercepts, shuffle, sweep_gap
 
 
 class Rivals(NamedTuple):
@@ -106,6 +106,7 @@ def sweep(
     data: Examples,
     form: Form,
     norms: np.ndarray,
+    heat: np.ndarray,
     rivals: Rivals,
     alpha: np.ndarray,
     anchors: np.ndarray,
@@ -118,7 +119,7 @@ def sweep(
     box = np.inf if form.shared_cap else form.cap
     lines, numbers, targets, touched = scratch
     shift = 0 if len(numbers) == len(lines) else int(np.log2(LANES))
-    size, visits, reach = len(order), 0, pace.reach
+    size, visits, reach, seen = len(order), 0, pace.reach, pace.seen
     while True:
         shuffle(order, size, pace.seed + visits)
         kept, gap, misfit, mass, worst, unrest, restless = 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0
@@ -150,12 +151,12 @@ def sweep(
 
             for panel in touched[:n_touched]:
                 store(lines, panel, zeros_for(lines))
-            staying, moved, any_change = 0, 0.0, False
+            staying, moved, hottest = 0, 0.0, 0.0
             for j in range(count):
                 k, new = columns[j], min(max(targets[j], 0.0), box)
                 change = new - olds[j]
                 if change:
-                    alpha[k, i], numbers[k], any_change = new, -pace.boost * weight * change, True
+                    alpha[k, i], numbers[k], hottest = new, -pace.boost * weight * change, max(hottest, abs(change))
                     moved, unrest, restless = moved + change, unrest + (2 * q * change) ** 2, restless + 1
                 columns[staying], olds[staying] = k, new
                 staying += (change != 0) | (q * max(-targets[j], targets[j] - box) <= reach)
@@ -165,14 +166,15 @@ def sweep(
                 if largest(greater(amounts, 0.0 - amounts)) > 0:
                     add_row(data, form, i, amounts, model[panel])
 
-            if form.shared_cap and staying == 1 and not any_change and q * tau > reach:
+            if form.shared_cap and staying == 1 and hottest == 0 and q * tau > reach:
                 staying = 0
-            rivals.counts[i], order[kept] = staying, i
+            rivals.counts[i], order[kept], heat[i] = staying, i, 2 * q * hottest
             kept, visits = kept + (staying > 0), visits + n_touched
             gap, mass, worst = gap + weight * row_gap, mass + weight * (old_sum + moved), max(worst, top)
         size, reach = kept, pace.caution * np.sqrt(unrest / max(restless, 1))
-        gap = sweep_gap(form, gap, misfit, mass, worst)
+        before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
         for panel in range(len(model) if form.bias else 0):
-            gap += settle_intercepts(form, model[panel], anchors, panel, pace)
-        if gap <= pace.goal or visits >= pace.visits or size == 0:
-            return Outcome(size, visits, gap, mass, reach)
+            seen += settle_intercepts(form, model[panel], anchors, panel, pace)
+        estimate = gap_after(seen, before)
+        if estimate <= pace.goal or visits >= pace.visits or size == 0:
+            return Outcome(size, visits, seen, estimate, 0.5 * form.delta * mass, reach)

@@ -10,6 +10,7 @@ from hingeline.solvers.coordinate.sweep import (
     LOOK_AHEAD,
     Outcome,
     Pace,
+    gap_after,
     own_gap,
     settle_intercepts,
     shuffle,
@@ -30,6 +31,7 @@ def sweep(
     data: Examples,
     form: Form,
     norms: np.ndarray,
+    heat: np.ndarray,
     signs: np.ndarray,
     alpha: np.ndarray,
     anchors: np.ndarray,
@@ -42,11 +44,11 @@ def sweep(
     ``signs`` has a line for each class: +1 in its own column, -1 in the others and 0 in unused lanes.
     """
     softness = 0.5 / form.C if form.squared else 0.0
-    size, visits, reach = len(order), 0, pace.reach
+    size, visits, reach, seen = len(order), 0, pace.reach, pace.seen
     while True:
         shuffle(order, size, pace.seed + visits)
         kept = 0
-        gap = misfit = mass = worst = unrest = restless = zeros_for(w)
+        gap = misfit = mass = surplus = worst = unrest = restless = zeros_for(w)
         for place in range(size):
             ahead = order[min(place + LOOK_AHEAD, size - 1)]
             prefetch_row(data.X, ahead)
@@ -60,7 +62,9 @@ def sweep(
             change = greater(new - old, old - new)
             gap, worst = gap + weight * own_gap(form, old, z), greater(worst, z)
             misfit, mass = misfit + weight * old * greater(z, 0.0 - z), mass + weight * new
-            if largest(change) > 0:
+            surplus = surplus + weight * curvature * new * (wanted - new)
+            heat[i] = curvature * largest(change)
+            if heat[i] > 0:
                 store(alpha, i, new)
                 add_row(data, form, i, pace.boost * weight * side * (new - old), w)
                 correction = curvature * change
@@ -70,8 +74,9 @@ def sweep(
             order[kept] = i
             kept += 1
         visits, size, reach = visits + size, kept, pace.caution * np.sqrt(total(unrest) / max(total(restless), 1))
-        estimate = sweep_gap(form, gap, misfit, mass, worst)
+        before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
         if form.bias:
-            estimate += settle_intercepts(form, w, anchors, 0, pace)
+            seen += settle_intercepts(form, w, anchors, 0, pace)
+        estimate = gap_after(seen, before)
         if estimate <= pace.goal or visits >= pace.visits or size == 0:
-            return Outcome(size, visits, estimate, total(mass), reach)
+            return Outcome(size, visits, seen, estimate, 0.5 * total(form.delta * mass + surplus), reach)

@@ -80,10 +80,13 @@ class Coordinate:
         before, intercepts = certificate.gap, model[:, -1].copy()
         model[:, -1] *= bias
         found = certificate.update(model, self.open, None if bias else lambda factors: model)
+        if final or certificate.gap <= self.tol:
+            return
+        certificate.release()
         model[:, -1] = intercepts
         gap = np.where(self.open, np.minimum(found.primal, 2 * found.dual + self.seen) - found.dual, 0.0)
         self.unseen = np.maximum(gap - self.seen, 0.0)
-        if gap.sum() < 3 * self.seen[self.open].sum():
+        if gap.sum() < 5 * self.seen[self.open].sum():
             self.strictness *= 0.7
         self.panelled &= 2 * _PANEL_GAP < certificate.gap < 0.5 * before or self.rounds < 2
         self.open = certificate.open_blocks(self.tol)
@@ -114,20 +117,26 @@ class Coordinate:
         task = make_task(self.iterate, columns, panelled, reach, seed)
         tol = max(self.strictness * self.tol, _PANEL_GAP * panelled)
         limit = _ROUND_SWEEPS * max(problem.n_rows, 1000) * (min(len(task.model), 4) if form.coupled else 1)
-        pace, order = Pace(np.inf, 0.0, np.inf, E("SH", 2.5), 1.0, seed), task.order
+        pace, order = Pace(np.inf, 0.0, np.inf, np.inf, E("SH", 2.5), 1.0, seed), task.order
         visits, sweeps, size, gap = 0, 0, bound, 0.0
         while len(order) and not self.team.stopping:
             together = self.together and len(order) * problem.row_work > max(2 * PARALLEL_WORK, E("TG", 5) * task.model.size)
             outcome = self._sweep_together(task, order, pace) if together else task.sweep(order, task.model, pace)
             self.together &= outcome.gap < 1.2 * gap or sweeps < 3
             order, gap, visits, sweeps = order[: outcome.rows], outcome.gap, visits + outcome.visits, sweeps + 1
-            size = max(bound, 0.5 * form.delta * outcome.mass) if sweeps <= 3 else size  # D >= delta * mass / 2
+            size = max(bound, outcome.size) if sweeps <= 3 else size  # D >= delta * mass / 2
             goal = max(tol * size, E("LOOSE", 0.003) * unseen if task.complete else E("FIRST", 0.3) * size)
             if TRACE and blocks[0] == 0: print("  ", outcome, goal, together)
             if gap <= goal or visits >= limit or self.interrupted():
                 break
-            allowed = min(_CALL_WORK / problem.row_work, limit - visits) * (sweeps >= 3 or not self.iterate.cold)
-            pace = pace._replace(goal=goal, visits=float(allowed), reach=outcome.reach, seed=seed + sweeps * 2**32)
+            large = len(order) * problem.row_work * (4 if panelled else 1) > E("HOTW", 2e6)
+            if large and sweeps >= 3:
+                hot = order[task.heat[order] > E("HOT", .5) * outcome.reach / pace.caution]
+                if 0 < len(hot) < E("HOTS", .25) * len(order):
+                    extra = min(E("HOTM", 8) * len(hot), E("HOTB", .5) * len(order)) * outcome.visits / len(order)
+                    visits += task.sweep(hot, task.model, Pace(0.0, extra, np.inf, np.inf, np.inf, 1.0, seed + sweeps, False)).visits
+            allowed = (not large) * min(_CALL_WORK / problem.row_work, limit - visits) * (sweeps >= 3 or not self.iterate.cold)
+            pace = pace._replace(goal=goal, visits=float(allowed), seen=outcome.seen, reach=outcome.reach, seed=seed + sweeps * 2**32)
         task.finish()
         self.visits[blocks] += visits * (4 if panelled else 1) / len(blocks)
         self.seen[blocks] = gap / len(blocks)
@@ -137,7 +146,7 @@ class Coordinate:
         team = self.team
         shuffle(order, len(order), pace.seed)
         shares = np.array_split(order, team.size)
-        pace = pace._replace(visits=0.0, boost=float(team.size))
+        pace = pace._replace(visits=0.0, seen=pace.seen / team.size, boost=float(team.size), balancing=False)
         models = [task.model, *(task.model.copy() for _ in shares[1:])]
         outcomes = team.map(lambda part: task.sweep(shares[part], models[part], pace), range(team.size))
         for copy in models[1:]:
@@ -146,5 +155,5 @@ class Coordinate:
         task.intercepts[:], task.anchors[:] = 2 * task.intercepts - task.anchors, task.intercepts.copy()
         kept = np.concatenate([share[: outcome.rows] for share, outcome in zip(shares, outcomes, strict=True)])
         order[: len(kept)] = kept
-        _, visits, gap, mass, reach = map(sum, zip(*outcomes, strict=True))
-        return Outcome(len(kept), visits, gap, mass, reach / team.size)
+        _, visits, seen, gap, size, reach = map(sum, zip(*outcomes, strict=True))
+        return Outcome(len(kept), visits, seen, gap, size, reach / team.size)

@@ -50,6 +50,7 @@ class Task:
     model: np.ndarray
     intercepts: np.ndarray  # a view of the model's, shaped like the anchors
     anchors: np.ndarray
+    heat: np.ndarray  # the size of each row's last correction
     sweep: Callable[[np.ndarray, np.ndarray, Pace], Outcome]
     finish: Callable[[], None] = lambda: None
 
@@ -77,7 +78,13 @@ def _independent_task(
         wanted[:] = False
         for k in columns:
             independent.mark_unsettled(form, shard.alpha[k], shard.violations[k], reach, wanted)
-    elif not panelled and (stride := min(sizes.sum() // (2 * sizes[own]), _FIRST_STRIDE)) > 2:
+        if not panelled and E("CAPN", 0):
+            alpha, z = shard.alpha[columns[0]], shard.violations[columns[0]]
+            entering = (wanted & (alpha == 0)).nonzero()[0]
+            most = int(E("CAPN", 0) * (wanted.sum() - len(entering))) + 100
+            if len(entering) > most:
+                wanted[entering[z[entering].argpartition(-most)[:-most]]] = False
+    elif not panelled and (stride := min(sizes.sum() // (2 * sizes[own]), int(E("STRIDE", 8)))) > 2:
         sampled, complete = shard.labels == own, False
         sampled[seed % stride :: stride] = True
         wanted &= sampled
@@ -87,8 +94,9 @@ def _independent_task(
         form = form._replace(cap=float(np.float32(form.cap)))
     else:
         signs, alpha = signs.ravel(), shard.alpha[columns[0]]
-    sweep = partial(independent.sweep, shard.data, form, iterate.norms, signs, alpha, anchors)
-    task = Task(wanted.nonzero()[0].astype(np.uint32), complete, model[0], model[:, -1], anchors, sweep)
+    heat = np.empty(len(wanted))
+    sweep = partial(independent.sweep, shard.data, form, iterate.norms, heat, signs, alpha, anchors)
+    task = Task(wanted.nonzero()[0].astype(np.uint32), complete, model[0], model[:, -1], anchors, heat, sweep)
     if panelled:
         task.finish = partial(_keep_multipliers, shard, columns, alpha)
     return task
@@ -109,11 +117,13 @@ def _coupled_task(
         order, complete = np.empty(n, np.uint32), True
         order = order[: coupled.select(form, shard.alpha, shard.violations, reach, rivals, order)]
 
+    heat = np.empty(n)
+
     def sweep(rows: np.ndarray, model: np.ndarray, pace: Pace) -> Outcome:
         scratch = coupled.Scratch.like(anchors)
-        return coupled.sweep(shard.data, form, iterate.norms, rivals, shard.alpha, anchors, scratch, rows, model, pace)
+        return coupled.sweep(shard.data, form, iterate.norms, heat, rivals, shard.alpha, anchors, scratch, rows, model, pace)
 
-    return Task(order, complete, model, model[:, -1], anchors, sweep)
+    return Task(order, complete, model, model[:, -1], anchors, heat, sweep)
 
 
 def _panels(lines: np.ndarray) -> np.ndarray:

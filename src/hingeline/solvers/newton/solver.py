@@ -102,6 +102,7 @@ class Newton:
         self._load(None)
 
     def _load(self, strides: np.ndarray | None) -> None:
+        self.certificate.release()
         blocks = self.open.nonzero()[0]
         self.live: list[int] = blocks.tolist()
         self.sampling = strides is not None and bool(strides.max() > 1)
