@@ -62,10 +62,10 @@ def test_the_ladder_ends_on_the_loosest_rung_that_reaches_the_goal(power, needed
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize(("mishap", "ending"), [(signal.pause, "capped"), (lambda: os._exit(1), "crashed")])
-def test_a_peer_that_hangs_or_dies_is_reported(mishap, ending):
-    runs, found = ladder.climb(lambda tolerance: tolerance < 1 and mishap(), lambda _: 1e-3, 1.0, cap=0.01)
-    assert ([run.tolerance for run in runs], found) == ([1.0], ending)
+def test_a_peer_that_hangs_or_dies_is_reported():
+    assert ladder.climb(lambda _: signal.pause(), lambda _: 1e-3, 1.0, cap=0.01) == ([], "capped")
+    runs, ending = ladder.climb(lambda tolerance: tolerance < 1 and os._exit(1), lambda _: 1e-3, 1.0, cap=600)
+    assert ([run.tolerance for run in runs], ending) == ([1.0], "crashed")
 
 
 def result(data, peer_seconds, converged=True):
@@ -89,7 +89,7 @@ def result(data, peer_seconds, converged=True):
 
 def test_lost_capped_and_unconverged_cells_are_published_as_such(tmp_path, monkeypatch):
     every = [result("lost", 0.5), result("capped", None), result("unconverged", 9.0, converged=False)]
-    assert tables.mean_lead(every) == pytest.approx((0.5 * 50) ** 0.5)
+    assert tables.mean_lead(every).ratio == pytest.approx((0.5 * 50) ** 0.5)
     monkeypatch.setattr(results, "PACKAGES", ["numpy"])
     results.write(tmp_path / "race.json", {"groups": {"main": {"cells": dict(enumerate(every))}}})
     (tmp_path / "benchmarks.md").write_text(

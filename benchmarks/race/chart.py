@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from benchmarks.race.tables import MOST_COUNTED, Result, lead, mean_lead, winner
+from benchmarks.race.tables import Result, lead, mean_lead, winner
 
 OURS, PEER, INK, FAINT = "#1769d2", "#e08a2e", "#1c2430", "#e6e9ee"
 TICKS = {1e-4: "0.1 ms", 1e-3: "1 ms", 1e-2: "10 ms", 0.1: "100 ms", 1: "1 s", 10: "10 s", 100: "100 s"}
@@ -25,7 +25,7 @@ def draw(results: list[Result], path: Path) -> None:
             if result["problem"] == problem:
                 _cell(axes, sets.index(result["data"]), result)
     figure.suptitle(
-        f"Time to the optimum: {mean_lead(results):.1f}x faster than the fastest peer (geometric mean)",
+        f"Time to the optimum: {mean_lead(results)} faster than the fastest peer (geometric mean)",
         fontsize=14,
         fontweight="bold",
         color=INK,
@@ -54,7 +54,7 @@ def _cell(axes: Axes, line: int, result: Result) -> None:
     axes.plot(ours, line, "o", color=OURS, markersize=7)
     edge = axes.get_yaxis_transform()
     axes.text(
-        1.11, line, str(ahead), transform=edge, ha="right", va="center", size=9.5, weight="bold", color=INK
+        1.13, line, str(ahead), transform=edge, ha="right", va="center", size=9.5, weight="bold", color=INK
     )
 
 
@@ -62,7 +62,7 @@ def _legend(figure: Figure) -> None:
     entries = [
         ("o", OURS, "Hingeline, certified"),
         ("o", PEER, "fastest of LIBLINEAR, scikit-learn, Snap ML, ReHLine and Cyanure"),
-        (">", PEER, f"none within {MOST_COUNTED}x our time"),
+        (">", PEER, "no peer got there within the cap"),
     ]
     handles = [
         Line2D([], [], marker=marker, color=colour, ls="", label=text) for marker, colour, text in entries

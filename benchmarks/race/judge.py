@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
+from threadpoolctl import threadpool_limits
 
 import hingeline
 from benchmarks.datasets import stored_bytes
@@ -97,7 +98,10 @@ def _judge(task: Task) -> Callable[..., float]:
 
 
 def _streaming_read(X: Any) -> Result:
-    """The time in which BLAS, on all cores, reads as many bytes as X holds."""
+    """The time in which BLAS reads as many bytes as X holds, on one core or all, whichever is faster."""
     size = stored_bytes(X if sparse.issparse(X) else np.asarray(X))
     block = np.ones(max(1, size // 8))
-    return {"input_bytes": size, "read_seconds": fastest(lambda: block @ block, budget=0.2, most=50)[0]}
+    read = partial(fastest, lambda: block @ block, budget=0.1, most=20)
+    with threadpool_limits(1):
+        alone, _ = read()
+    return {"input_bytes": size, "read_seconds": min(alone, read()[0])}

@@ -2,7 +2,6 @@
 
 import math
 import multiprocessing
-import os
 import signal
 import warnings
 from collections.abc import Callable, Iterator
@@ -87,7 +86,6 @@ def _child(
     outbox: Connection,
 ) -> None:
     warnings.simplefilter("ignore")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # some peers print from C, into the middle of the table
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     limits = iter([cap + COLD_START])
 

@@ -147,7 +147,7 @@ def peers_for(task: Task) -> list[Peer]:
     if options["C"] == np.inf:
         return [Peer("scikit-learn SVC", _svc, 1e-4)]
     if options["multi_class"] == "crammer_singer":
-        return [Peer("LIBLINEAR Crammer-Singer", partial(_liblinear, 4, 1), 1.0, wants_csr=True)]
+        return [Peer("LIBLINEAR Crammer-Singer", partial(_liblinear, 4, 1), 0.01, wants_csr=True)]
     if options["penalty"] == "l1" and not squared:
         return [
             Peer("HiGHS, dual LP", _highs_dual, None, wants_csr=True),

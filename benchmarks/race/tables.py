@@ -29,7 +29,7 @@ class Lead(NamedTuple):
 
     def __str__(self) -> str:
         """Rounded down, so that a cell that misses a target never seems to meet it."""
-        decimals = 0 if self.ratio >= 10 else 1 if self.ratio >= 1 else 2
+        decimals = 0 if self.ratio >= 20 else 1 if self.ratio >= 1 else 2
         shown = math.floor(self.ratio * 10**decimals + 1e-9) / 10**decimals
         return f"{'> ' * self.at_least}{shown:.{decimals}f}x"
 
@@ -76,8 +76,9 @@ def _nobody(peers: list[Result]) -> str:
     return name + (f" ({'; '.join(remarks)})" if remarks else "")
 
 
-def mean_lead(results: list[Result]) -> float:
-    return geometric_mean(min(known.ratio, MOST_COUNTED) for known in map(lead, results) if known)
+def mean_lead(results: list[Result]) -> Lead:
+    ratios = [min(known.ratio, MOST_COUNTED) for known in map(lead, results) if known]
+    return Lead(geometric_mean(ratios), False)
 
 
 def summary(results: list[Result]) -> str:
@@ -87,11 +88,13 @@ def summary(results: list[Result]) -> str:
     least, worst = min(judged, key=lambda pair: pair[0])
     counts = [sum(known.ratio >= bar for known, _ in judged) for bar in (1, 2, 3)]
     text = (
-        f"Geometric mean **{mean_lead(results):.1f}x**, counting no cell as more than {MOST_COUNTED}x. "
+        f"Geometric mean **{mean_lead(results)}**, counting no cell as more than {MOST_COUNTED}x. "
         f"Of {len(results)} cells, Hingeline wins {counts[0]}: "
         f"{counts[1]} by 2x or more, {counts[2]} by 3x or more. "
         f"The least is {least}, on {worst['data']}, {worst['problem']}."
     )
+    if stopped := sum(not result["converged"] for result in results):
+        text += f" The mean leaves out the {stopped} in which our fit stopped short of its certificate."
     costs = [
         result["intercept_seconds"] / result["seconds"] for result in results if "intercept_seconds" in result
     ]
