@@ -1,0 +1,174 @@
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+from sklearn.exceptions import NotFittedError
+from typer.testing import CliRunner
+
+from hingeline import LinearSVM, MiniBatchSVM, TableSVM
+from hingeline.cli import app
+from hingeline.io.export import export
+
+needs_liblinear = pytest.mark.skipif(not shutil.which("liblinear-predict"), reason="needs liblinear-tools")
+
+
+def blobs(labels, seed=0):
+    random = np.random.default_rng(seed)
+    y = np.arange(120) % len(labels)
+    X = random.normal(size=(len(labels), 4))[y] + random.normal(size=(120, 4)) + [0, 3, -2, 10]
+    return X, np.array(labels)[y]
+
+
+def table(labels):
+    X, y = blobs(labels)
+    colours = np.array(["red", "Dark green", "", "blå"])[
+        np.digitize(X[:, 2], np.quantile(X[:, 2], [0.3, 0.6, 0.8]))
+    ]
+    X[::7, 0] = np.nan
+    return pd.DataFrame({"size": X[:, 0], "colour": colours, "scores": X[:, 1] * 1e3 + 1e9, "y": y})
+
+
+def run_onnx(model, tmp_path, **inputs):
+    export(model, "onnx", tmp_path / "model.onnx")
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    return onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, inputs)
+
+
+def run_liblinear(model_path, data_path):
+    answers = data_path.with_name("answers")
+    subprocess.run(["liblinear-predict", "-q", data_path, model_path, answers], check=True)
+    return np.loadtxt(answers)
+
+
+@pytest.mark.parametrize(
+    "labels", [[7, -3], ["no", "yes"], [False, True], [2.0, 5.0, 9.0], ["<b>", "ñ", "=1+1", "z"]]
+)
+@pytest.mark.parametrize(
+    "model", [LinearSVM(), LinearSVM(multi_class="ovr", standardize=True), MiniBatchSVM()]
+)
+def test_onnx_gives_our_labels_and_scores(model, labels, tmp_path):
+    model.fit(*blobs(labels))
+    X, _ = blobs(labels, seed=1)
+    label, scores = run_onnx(model, tmp_path, X=X)
+    assert label.tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose(scores, model.decision_function(X), atol=1e-10, strict=True)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [0, 1, 2]])
+def test_onnx_gives_our_probabilities(labels, tmp_path):
+    X, y = blobs(labels)
+    model = LinearSVM(probability=True).fit(X, y)
+    np.testing.assert_allclose(run_onnx(model, tmp_path, X=X)[2], model.predict_proba(X), atol=1e-10)
+
+
+@pytest.mark.parametrize("labels", [[3, 4], [3, 4, 5]])
+def test_onnx_breaks_ties_as_we_do(labels, tmp_path):
+    model, origin = LinearSVM(fit_intercept=False).fit(*blobs(labels)), np.zeros((1, 4))
+    assert run_onnx(model, tmp_path, X=origin)[0] == model.predict(origin) == [3]
+
+
+def test_onnx_names_the_features_of_a_frame(tmp_path):
+    X, y = blobs([0, 1])
+    export(LinearSVM().fit(pd.DataFrame(X, columns=list("abcd")), y), "onnx", tmp_path / "model.onnx")
+    about = {
+        entry.key: json.loads(entry.value) for entry in onnx.load(tmp_path / "model.onnx").metadata_props
+    }
+    assert about == {"classes": ["0", "1"], "features": list("abcd")}
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], ["a", "b", "c"]])
+def test_onnx_holds_a_tables_preprocessing(labels, tmp_path):
+    frame = table(labels).assign(vector=list(blobs(labels, seed=2)[0]))
+    model = TableSVM(missing=["-999", "unknown"]).fit(frame, "y")
+    frame.loc[:4, "colour"] = ["never seen", "RED", "dark green", "NA", "unknown"]
+    frame.loc[5, "size"] = -999
+    inputs = {name: frame[name].to_numpy() for name in ("size", "colour", "scores")}
+    label, scores = run_onnx(model, tmp_path, **inputs, vector=np.stack(frame["vector"]))
+    assert label.tolist() == model.predict(frame).tolist()
+    np.testing.assert_allclose(scores, model.decision_function(frame), atol=1e-9)
+
+
+@needs_liblinear
+@pytest.mark.parametrize("labels", [[-1, 1], [7, 3], [False, True], [9.0, -2.0, 5.0], [1, 2, 3, 2**31 - 1]])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"multi_class": "ovr", "loss": "squared_hinge"}, {"penalty": "l1"}, {"fit_intercept": False}],
+)
+def test_liblinear_gives_our_predictions(options, labels, tmp_path):
+    model = LinearSVM(**options).fit(*blobs(labels))
+    X, _ = blobs(labels, seed=1)
+    X[0] = 0  # without an intercept, a tie
+    export(model, "liblinear", tmp_path / "model")
+    dump_svmlight_file(X, np.zeros(len(X)), str(tmp_path / "data"), zero_based=False)
+    np.testing.assert_array_equal(run_liblinear(tmp_path / "model", tmp_path / "data"), model.predict(X))
+
+
+def test_liblinear_weights_read_back_exactly(tmp_path):
+    model = LinearSVM().fit(*blobs([0, 1, 2]))
+    model.coef_ = np.random.default_rng(0).normal(size=(3, 100_000)) * 1e-20  # several blocks
+    export(model, "liblinear", tmp_path / "model")
+    np.testing.assert_array_equal(
+        np.loadtxt(tmp_path / "model", skiprows=6), [*model.coef_.T, model.intercept_]
+    )
+
+
+@needs_liblinear
+@pytest.mark.parametrize("source", ["data.libsvm", "data.csv"])
+def test_the_command_exports_what_it_trained(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = blobs([1, 2, 3])
+    dump_svmlight_file(X, y, "data.libsvm", zero_based=False)
+    pd.DataFrame(X, columns=list("dcba")).assign(y=y).to_csv("data.csv", index=False)
+    for command in (
+        f"train {source} -o model" + " --target y" * source.endswith("csv"),
+        f"predict model {source} -o ours.csv",
+        "export model --to liblinear -o exported",
+    ):
+        assert CliRunner().invoke(app, command.split()).exit_code == 0
+    ours = pd.read_csv("ours.csv")["prediction"]
+    np.testing.assert_array_equal(run_liblinear("exported", tmp_path / "data.libsvm"), ours)
+
+
+def counted_from_zero():
+    model = LinearSVM().fit(*blobs([0, 1]))
+    model.index_base_ = 0
+    return model
+
+
+def on_table(columns, **options):
+    frame = table([0, 1]).assign(
+        day=pd.date_range("2020-01-01", periods=120), note=["so good", "so bad"] * 60
+    )
+    return lambda: TableSVM(**options).fit(frame[[*columns, "y"]], "y")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "to", "cause"),
+    [
+        (on_table(["size", "note"], text="note"), "onnx", "'note'"),
+        (on_table(["size", "day"]), "onnx", "'day'"),
+        (on_table(["size", "colour"]), "liblinear", "'colour'"),
+        (on_table(["size", "scores"], drop="size"), "liblinear", "cannot skip the columns 'size'"),
+        (on_table(["size"], missing="-999"), "liblinear", "'-999'"),
+        (lambda: LinearSVM().fit(*blobs(["cat", "dog"])), "liblinear", "'cat'"),
+        (lambda: LinearSVM().fit(*blobs([0, 2**31])), "liblinear", "'2147483648'"),
+        (counted_from_zero, "liblinear", "from 0"),
+        (counted_from_zero, "pmml", "not to 'pmml'"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_writes_nothing(fitted, to, cause, tmp_path):
+    (tmp_path / "kept").write_text("before")
+    with pytest.raises(ValueError, match=cause):
+        export(fitted(), to, tmp_path / "kept")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"kept": "before"}
+
+
+def test_an_unfitted_model_is_refused(tmp_path):
+    with pytest.raises(NotFittedError):
+        export(LinearSVM(), "onnx", tmp_path / "model")
