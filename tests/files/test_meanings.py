@@ -151,6 +151,11 @@ def test_what_columns_mean(path):
         surveyed(path, text=["y"])
 
 
+def test_an_embedding_written_as_text(path):
+    cells = ["[1.5, -2, 3e-1]", "", "[ 4.  5.\n  6.]"]
+    assert surveyed(table(path, x=cells)).whole().X.tolist() == [[1.5, -2, 0.3], [0, 0, 0], [4, 5, 6]]
+
+
 def test_categories_are_matched_as_people_spell_them(path):
     encoder = surveyed(table(path, x=["Aa"] * 4 + ["aa"] * 3 + ["NA"] * 2 + ["7"])).encoder
     assert encoder.columns[0].levels == ["Aa", "aa", "NA", "7"]
@@ -178,13 +183,23 @@ def test_text_is_scikit_learns_tf_idf(path):
     assert np.allclose(dense(surveyed(table(path, x=texts)).whole().X), expected)
 
 
-@pytest.mark.filterwarnings("ignore:The label 'NA'")
+@pytest.mark.filterwarnings("ignore:The label")
 @pytest.mark.parametrize(
     "labels", [["no", "yes"], ["F", "T"], ["1.1", "1.10"], ["NA", "b"], ["-1", "+1"], ["9", "10"]]
 )
 def test_labels_are_kept_as_written(path, labels):
     training = surveyed(table(path, x=[0.5] * 5, y=[*labels[::-1], "", *labels]))
     assert (training.labels.names, training.skipped) == (labels, 1)
+
+
+def test_doubtful_labels_are_pointed_out(path):
+    for labels, advice in (
+        (["0", "1", "1.0"], "same number as the label '1'"),
+        (["0", "1", "?"], "--missing"),
+    ):
+        with pytest.warns(UserWarning, match=advice):
+            surveyed(table(path, x=[1, 2, 3], y=labels))
+    assert surveyed(path, missing=["?"]).skipped == 1
 
 
 def test_a_rare_spelling_of_a_label_is_asked_about(path):

@@ -46,6 +46,8 @@ VARIANTS = {
     "trailing separator below": LINES[0] + "".join(LINES[1:]).replace("\n", ",\n"),
     "capital names": LINES[0].upper() + "".join(LINES[1:]),
     "row numbers": "".join(f"{n - 1 if n else ''},{line}" for n, line in enumerate(LINES)),
+    "joined files": "".join([*LINES[:9], LINES[0], *LINES[9:]]),
+    "spaces around quotes": csv_text(ROWS, quoting=csv.QUOTE_ALL).replace(",", " , "),
     "a slip": CLEAN.replace("Torgersen", "TORGERSEN.", 1).replace("Dream", "Dream\0", 1),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le")},
 }
@@ -120,10 +122,11 @@ def test_options_override_what_is_found(tmp_path, clean):
         ("a.csv", "x,y\n1,a\n2,a\n", "only the label 'a'"),
         ("a.csv", "x,y\n1,é\n".encode() + b"1,a\n" * 50_000 + b"1,\xe9\n", "not utf-8 text"),
         ("a.jsonl", '{"x": 1, "y": "a"}\n[1]\n', "line 2: JSON Lines needs one object"),
+        ("a.jsonl", '{"x": "\\ud83d", "y": ["a", "b"]}\n', "multilabel"),
         ("a.parquet", "PAR1 and no more", "cannot be read as Parquet"),
         ("a.xlsx", b"PK\x03\x04", "workbook"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_fault_is_named(tmp_path, name, content, message):
     with pytest.raises(ValueError, match=message):

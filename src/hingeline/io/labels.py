@@ -85,7 +85,8 @@ def _check(counts: Counter[str], source: str) -> None:
         found = f"only the label {listing(counts)}" if counts else "no rows with a label"
         raise ValueError(f"{source} has {found}. Training needs at least two classes.")
     lone = [name for name, count in counts.items() if count == 1]
-    if len(lone) > 20 and 3 * len(lone) > len(counts):
+    has_fractions = any("." in name for name in lone)
+    if len(lone) > (5 if has_fractions else 20) and 3 * len(lone) > len(counts):
         is_numeric = all(PLAIN_NUMBER.fullmatch(name.replace(",", ".")) for name in lone)
         if is_numeric or 2 * len(lone) > counts.total():
             raise ValueError(

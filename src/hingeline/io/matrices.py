@@ -76,6 +76,8 @@ class MatrixSet(TrainingSet):
             (lowest if options.index_base is None else options.index_base) if self.is_sparse else 0
         )
         self.n_features = width - self.index_base
+        if self.is_sparse and lowest < self.index_base:
+            raise ValueError(f"{source} has the index 0, so it does not count its features from 1.")
         if not self.n_features:
             raise ValueError(f"{source} has labels, but no features.")
         check_model_size(self.n_features, len(self.labels.names))

@@ -2,9 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, cast
 
 import numpy as np
@@ -57,10 +57,8 @@ class Batch:
     def own_name(self, name: str) -> str:
         """This table's spelling of a column's name."""
         if not self.has(name):
-            split = f" Split at {self.separator!r} (see --separator), its" if self.separator else " Its"
-            raise ValueError(
-                f"{self.source} has no column {name!r}.{split} columns are {listing(self.columns)}."
-            )
+            hint = " See also --separator and --header-line." if self.separator else ""
+            raise ValueError(f"{self.source} has no column {name!r}, only {listing(self.columns)}.{hint}")
         return self._names.names[self._names.index(name)]
 
     def __getitem__(self, name: str) -> pa.Array:
@@ -84,7 +82,9 @@ class Batch:
         """The batch with the cells that hold one of the marks emptied."""
         if not marks:
             return self
-        return replace(self, columns={name: emptied(cells, marks) for name, cells in self.columns.items()})
+        return replace(
+            self, columns={name: emptied(cells, tuple(marks)) for name, cells in self.columns.items()}
+        )
 
 
 def across_columns(function: Callable[[Any], Any], columns: Sequence[Any], rows: int) -> list[Any]:
@@ -137,11 +137,16 @@ def coded(cells: pa.Array) -> Coded:
     return Coded(texts, encoded.indices.fill_null(-1).to_numpy())
 
 
-def emptied(cells: pa.Array, marks: Iterable[str]) -> pa.Array:
+def emptied(cells: pa.Array, marks: Hashable) -> pa.Array:
     if is_list(cells.type):
         return cells
-    marked = pc.is_in(as_text(cells), pa.array(marks, pa.large_string()))
+    marked = pc.is_in(as_text(cells), _value_set(marks))
     return pc.if_else(marked, None, cells) if marked.true_count else cells
+
+
+@lru_cache
+def _value_set(marks: Iterable[str]) -> pa.Array:
+    return pa.array(marks, pa.large_string())
 
 
 def _tidy(cells: pa.Array) -> pa.Array:

@@ -10,7 +10,7 @@ import numpy as np
 from hingeline.io.names import Matcher, loose
 from hingeline.io.options import DateOrder, DecimalMark
 from hingeline.io.tables.batch import Batch, coded, is_filled, is_list, pc
-from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling
+from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling, as_lists
 
 
 def read_values(batch: Batch, name: str, spelling: NumberSpelling | DateSpelling) -> np.ndarray:
@@ -71,13 +71,12 @@ class Embedding:
     width: int
 
     def values(self, batch: Batch) -> np.ndarray:
-        cells, filled = batch[self.name], is_filled(batch[self.name])
+        cells, filled = as_lists(batch[self.name]), is_filled(batch[self.name])
         if not filled.any():
             return np.zeros((len(batch), self.width), np.float32)
         lengths = pc.list_value_length(cells).fill_null(0).to_numpy() if is_list(cells.type) else -1
         self._refuse(batch, filled & (lengths != self.width))
-        flat = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.width)
-        values = flat
+        values = flat = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.width)
         if not filled.all():
             values = np.zeros((len(batch), self.width), flat.dtype)
             values[filled] = flat

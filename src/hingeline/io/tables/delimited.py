@@ -2,7 +2,7 @@
 
 import csv
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -17,7 +17,7 @@ from hingeline.io.files import opened
 from hingeline.io.limits import MAX_LINE_BYTES
 from hingeline.io.names import folded
 from hingeline.io.options import ReadOptions
-from hingeline.io.tables.batch import Batch, is_filled
+from hingeline.io.tables.batch import Batch, is_filled, pc
 
 BATCH_BYTES = 1 << 23
 HEAD_LINES = 100  # the header must be among them
@@ -57,16 +57,17 @@ def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterat
     with opened(path, encoding_of(path, options)) as stream:
         head = list(islice(stream, max(HEAD_LINES, 2 * (options.header_line or 0))))
         layout = _layout(path, head, options, expected)
-        done, lines = layout.header_end, head[layout.header_end :] + stream.readlines(BATCH_BYTES)
+        size = BATCH_BYTES * min(1 + len(layout.names) // 1000, 16)  # each column of a batch has a fixed cost
+        done, lines = layout.header_end, head[layout.header_end :] + stream.readlines(size)
         while True:
             if (table := _parse_regular(lines, layout)) is not None:
                 places, done = np.arange(len(lines)) + done + 1, done + len(lines)
             else:
-                table, places, done = _parse_strictly(path, lines, stream, done, layout)
-            separator = None if len(layout.names) == 1 and not options.separator else layout.separator
-            batch = Batch.of(table, str(path), places, unit="line", separator=separator)
-            yield batch.select(_has_content(batch))
-            if not (lines := stream.readlines(BATCH_BYTES)):
+                table, places, done = _parse_by_row(path, lines, stream, done, layout)
+
+            batch = Batch.of(table, str(path), places, unit="line", separator=layout.separator)
+            yield batch.select(_is_data(batch))
+            if not (lines := stream.readlines(size)):
                 return
 
 
@@ -74,7 +75,7 @@ def _layout(path: Path, head: list[str], options: ReadOptions, expected: Sequenc
     separator = options.separator or _separator(head[max((options.header_line or 1) - 1, 0) :])
     if separator == options.quote:
         raise ValueError("The separator and the quote must differ.")
-    reader = _reader(head, separator, options.quote, strict=False)
+    reader = _reader(head, separator, options.quote)
     rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
     if not rows or rows[-1][0] < (options.header_line or 0):
         raise ValueError(f"{path} is empty{' from its header line on' if rows else ''}.")
@@ -100,17 +101,20 @@ def _separator(lines: list[str]) -> str:
 
 def _header(rows: list[tuple[int, list[str]]], expected: Sequence[str]) -> tuple[int, list[str]]:
     wanted = set(map(folded, expected))
-    widths = [sum(bool(cell.strip()) for cell in row) for _, row in rows]
+    widths = [len(row) - row.count("") for _, row in rows]
     usual = np.median(widths)
-    # A title fills at most half as many cells as a row, even when it repeats a column's name.
-    merits = [
-        (len(wanted.intersection(map(folded, row))), 2 * width > usual)
-        for (_, row), width in zip(rows, widths, strict=True)
-    ]
-    return rows[merits.index(max(merits))]
+    best, most = rows[0], (-1, False)
+    for (line, row), width in zip(rows, widths, strict=True):
+        # A title fills at most half as many cells as a row, even when it repeats a column's name.
+        merit = len(wanted.intersection(map(folded, row))), bool(2 * width > usual)
+        if merit > most:
+            best, most = (line, row), merit
+        if most == (len(wanted), True):
+            break
+    return best
 
 
-def _reader(lines: Iterator[str] | list[str], separator: str, quote: str, strict: bool) -> Any:
+def _reader(lines: Iterable[str], separator: str, quote: str, strict: bool = False) -> Any:
     quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     return csv.reader(
         lines,
@@ -143,21 +147,18 @@ def _parse_regular(lines: list[str], layout: Layout) -> pa.Table | None:
     return table.rename_columns(layout.names) if table.num_rows == len(lines) else None
 
 
-def _parse_strictly(
+def _parse_by_row(
     path: Path, lines: list[str], rest: IO[str], done: int, layout: Layout
 ) -> tuple[pa.Table, np.ndarray, int]:
     """Python's parser, which knows each row's line. It reads on into `rest` to finish a quoted cell."""
-    reader = _reader(chain(lines, rest), layout.separator, layout.quote, strict=True)
+    taken: list[str] = []
+    source = (taken.append(line) or line for line in chain(lines, rest, [""]))  # type: ignore[func-returns-value]
+    reader = _reader(source, layout.separator, layout.quote)
     rows, places, width = [], [], len(layout.names)
-    while reader.line_num < len(lines):
-        line = done + reader.line_num + 1
-        try:
-            row = next(reader)
-        except csv.Error as error:
-            raise ValueError(
-                f"{path}, line {line}: a quote is not closed where its cell ends ({error}). "
-                "If quotes are ordinary characters in this file, pass --quote ''."
-            ) from None
+    while (start := len(taken)) < len(lines):
+        row, line = next(reader), done + start + 1
+        if len(taken) > start + 1:
+            _check_quotes(taken[start:], layout, f"{path}, line {line}")
         if len(row) != width:
             if not "".join(row).strip() or (len(row) < width and row[0].startswith("#")):
                 continue
@@ -168,13 +169,26 @@ def _parse_strictly(
         rows.append(row[:width])
         places.append(line)
     columns = [pa.array(cells, pa.large_string()) for cells in list(zip(*rows, strict=True)) or [()] * width]
-    return pa.table(columns, layout.names), np.array(places, np.intp), done + reader.line_num
+    return pa.table(columns, layout.names), np.array(places, np.intp), done + len(taken)
 
 
-def _has_content(batch: Batch) -> np.ndarray:
-    filled = np.zeros(len(batch), bool)
-    for cells in batch.columns.values():
+def _check_quotes(lines: list[str], layout: Layout, where: str) -> None:
+    """A row of several lines must be quoted by the book, or else one stray quote would swallow other rows."""
+    try:
+        next(_reader(lines, layout.separator, layout.quote, strict=True))
+    except csv.Error:
+        raise ValueError(
+            f"{where}: a quote is not closed where its cell ends. "
+            "If quotes are ordinary characters in this file, pass --quote ''."
+        ) from None
+
+
+def _is_data(batch: Batch) -> np.ndarray:
+    """False for empty rows, and for the headers in the middle of files that were joined end to end."""
+    filled, is_header = np.zeros(len(batch), bool), np.full(len(batch), len(batch.columns) > 1)
+    for name, cells in batch.columns.items():
         filled |= is_filled(cells)
-        if filled.all():
+        is_header &= pc.equal(cells, name).fill_null(name.startswith("unnamed ")).to_numpy(False)
+        if filled.all() and not is_header.any():
             break
-    return filled
+    return filled & ~is_header

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -48,8 +49,11 @@ def frame_batch(frame: Any) -> Batch:
 def arrow_column(cells: Any) -> pa.Array:
     try:
         return pa.array(cells, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers mixed with text
-        return pa.array([None if cell is None or cell != cell else str(cell) for cell in cells])
+    except (pa.ArrowInvalid, pa.ArrowTypeError, UnicodeError, OverflowError):  # mixed types, or half an emoji
+        texts = [
+            None if cell is None or cell != cell else str(cell).encode(errors="replace") for cell in cells
+        ]
+        return pa.array(texts, pa.string())
 
 
 def _parquet_batches(path: Path) -> Iterator[Batch]:
@@ -121,7 +125,7 @@ def _flat(record: Any) -> dict[str, Any]:
 def _json_column(values: list[Any]) -> pa.Array:
     if list not in map(type, values):
         return arrow_column(values)
-    try:
-        return pa.array(values, pa.list_(pa.string())).cast(pa.list_(pa.float64()))
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # words, not an embedding
-        return arrow_column([" ".join(map(str, value)) if type(value) is list else value for value in values])
+    lists = arrow_column([value if value is None or type(value) is list else [value] for value in values])
+    with suppress(pa.ArrowException):  # a list of words is no embedding
+        return lists.cast(pa.list_(pa.float64()))
+    return lists

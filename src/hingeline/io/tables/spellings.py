@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from hingeline.io.options import DateOrder, DecimalMark
-from hingeline.io.tables.batch import as_text, coded, emptied, is_numeric, pc
+from hingeline.io.tables.batch import as_text, coded, emptied, is_numeric, is_text, pc
 
 UNREAD = math.inf  # a cell that holds something else; NaN stands for an empty one
 _NO_VALUE = (
@@ -28,6 +28,7 @@ _UNIT = re.compile(
     r"[-+(\u2212]?([$€£¥₹]) ?[-(\d][\d.,' ]*\)?|[-+(\u2212]?\d[\d.,' ]*([%$€£¥₹]|[^\W\d_]{1,4}|°[CF]?)\)?"
 )
 
+_LIST = re.compile(r"\[\s*([-+.\deE]+[,\s]+){2}[^\]]+\]")  # three or more, since [0, 10] is an interval
 _DAY_AND_CLOCK = (
     r"^(?P<day>.+?)(?:[T, ]+(?P<clock>\d\d?:\d\d)(?::(?P<second>[0-6]\d)(?:[.,]\d+)?)? ?(?P<zone>.*))?$"
 )
@@ -99,6 +100,18 @@ class DateSpelling:
 
     def __str__(self) -> str:
         return f"a date in {self.order} order" if self.order else "a date like 2024-01-31"
+
+
+def as_lists(cells: pa.Array) -> pa.Array:
+    """Cells like `[0.1, 0.2, 0.3]`, which is how CSV holds an embedding, as lists. Others are unchanged."""
+    if (
+        not is_text(cells.type)
+        or not pc.all(pc.match_substring_regex(cells[:16], _LIST), min_count=0).as_py()
+    ):
+        return cells
+    items = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[,\s]+")
+    numbers = _cast(items, pa.list_(pa.float64()))
+    return cells if numbers is None else numbers
 
 
 def usual_unit(texts: list[str]) -> str:

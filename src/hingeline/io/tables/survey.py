@@ -4,18 +4,22 @@ import math
 import re
 import zlib
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hingeline.io.options import ColumnOptions
 from hingeline.io.tables.batch import Batch, as_text, emptied, is_list, is_numeric, pc
-from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling, usual_unit
+from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling, as_lists, usual_unit
 
 Spelling = NumberSpelling | DateSpelling
 
 FEW = 10  # different cells that can be notes among measurements, such as "unknown" and "<0.1"
 
+_SINGLE = (pa.float16(), pa.float32(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16())
+_PLAIN = re.compile(r"(-?\d+(\.\d+)?([eE][+-]?\d+)?\n)+", re.ASCII)
+_SHOWS_A_POINT = re.compile(r"\.(?!\d{3}\b)|\b0\.")  # one that cannot set off thousands
 _LIKE_A_DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})[-/., ]+(\d\d?|[A-Za-z]{3,9})[-/., ]+\d{1,4}(?!\d)")
 # Chinese, Japanese and Thai put no spaces between words, which are about two characters long.
 _WORD_BREAK = r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}"
@@ -58,7 +62,9 @@ class Reading:
 
     @property
     def scale(self) -> float:
-        return (math.sqrt(self.squares / self.weight) if self.low < self.high else 0.0) or 1.0
+        if self.low == self.high:
+            return 1.0
+        return math.sqrt(self.squares / self.weight) or float(self.high - self.low)  # tiny squares underflow
 
     @property
     def counts_rows(self) -> bool:
@@ -76,7 +82,7 @@ class Survey:
         self.readings: dict[Spelling, Reading] = {}  # the spellings that fit best so far, the plainest first
 
     def add(self, batch: Batch, weights: np.ndarray | None) -> None:
-        cells = batch[self.name]
+        cells = batch[self.name] if self.readings else as_lists(batch[self.name])
         if cells.null_count == len(cells):
             return
         self.is_single &= (cells.type.value_type if is_list(cells.type) else cells.type) in _SINGLE
@@ -112,13 +118,19 @@ class Survey:
             return [NumberSpelling()]
         present = emptied(cells, MISSING).drop_null()
         sample = present.take(np.arange(0, len(present), len(present) // 64 + 1)).to_pylist()
-        if 2 * sum(bool(_LIKE_A_DATE.match(text)) for text in sample) > len(sample):
-            orders = [self.options.date_order] if self.options.date_order else [None, "dmy", "mdy", "ymd"]
-            dates = [DateSpelling(order) for order in orders]  # type: ignore[arg-type]
-        else:
-            dates = []
-        marks = (self.options.decimal or ".,") if sample else ""
-        return [*(NumberSpelling(mark, usual_unit(sample)) for mark in marks), *dates]  # type: ignore[arg-type]
+        if not sample:
+            return []
+        if _SHOWS_A_POINT.search(joined := "\n".join(sample) + "\n") and _PLAIN.fullmatch(
+            joined
+        ):  # the usual case
+            return [NumberSpelling(self.options.decimal or ".")]
+        marks: list[Any] = [self.options.decimal] if self.options.decimal else [".", ","]
+        orders: list[Any] = (
+            [self.options.date_order] if self.options.date_order else [None, "dmy", "mdy", "ymd"]
+        )
+        has_dates = 2 * sum(bool(_LIKE_A_DATE.match(text)) for text in sample) > len(sample)
+        unit = usual_unit(sample)
+        return [*(NumberSpelling(mark, unit) for mark in marks), *map(DateSpelling, orders * has_dates)]
 
     def _read(self, batch: Batch, values: np.ndarray, weights: np.ndarray | None, reading: Reading) -> None:
         if len(self.readings) > 1:
@@ -134,6 +146,3 @@ class Survey:
                 reading.unread_texts.update(
                     as_text(batch[self.name].take(unread).unique()[: FEW + 1]).to_pylist()
                 )
-
-
-_SINGLE = (pa.float16(), pa.float32(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16())

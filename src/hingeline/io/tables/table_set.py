@@ -1,17 +1,17 @@
 """Tables as training data: find the labels and the weights, and learn the encoding from the other columns."""
 
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from hingeline.io.labels import Labels
 from hingeline.io.limits import check_classes, check_model_size
-from hingeline.io.names import folded
+from hingeline.io.names import PLAIN_NUMBER, folded, loose
 from hingeline.io.options import ColumnOptions
-from hingeline.io.tables.batch import Batch, coded, is_filled
+from hingeline.io.tables.batch import Batch, coded, is_filled, is_list, pc
 from hingeline.io.tables.encoder import Encoder
 from hingeline.io.tables.meanings import Census
 from hingeline.io.tables.spellings import MISSING, NumberSpelling
@@ -35,16 +35,14 @@ class TableSet(TrainingSet):
         """`read` gives a shard's batches. With `keep` they stay in memory, and no shard is read twice."""
         self.target, self.options, self._read = target, options, read
         self.rows, self.skipped, self.is_weighted = dict.fromkeys(shards, 0), 0, bool(options.weight)
-        self._kept: dict[Any, list[Batch]] = {}
+        self._kept: dict[Any, Iterable[Batch]] = {}
         self._census: Census | None = None
         counts: Counter[str] = Counter()
         for shard in shards:
             self._survey(shard, counts, keep, progress)
         assert self._census is not None, "every table has a batch"
         self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
-        for label in sorted(MISSING.intersection(counts)):
-            message = f"The label {label!r} is kept as a class. If it means 'no label', pass it to --missing."
-            warnings.warn(message, stacklevel=1)
+        _warn_of_odd_labels(self.labels.names)
         self.encoder = self._census.encoder(
             lambda: (batch for shard in shards for batch in self._usable(shard))
         )
@@ -63,6 +61,7 @@ class TableSet(TrainingSet):
         return TableSVM.of(super().model(estimator), self.encoder, self.target, vars(self.options))
 
     def whole(self) -> Encoded:
+        self._kept = {shard: _drained(deque(batches)) for shard, batches in self._kept.items()}
         encoded = super().whole()
         self._kept = {}
         return encoded
@@ -91,6 +90,8 @@ class TableSet(TrainingSet):
 
     def _selected(self, batch: Batch) -> tuple[Batch, int]:
         """The rows with a label and some weight, and the number without a label."""
+        if is_list(batch.types[batch.own_name(self.target)]):
+            raise ValueError(f"Column {self.target!r} holds lists, and multilabel data is not supported.")
         batch = batch.without(self.options.missing)
         labelled = batch.select(is_filled(batch[self.target]))
         weights = self._weights(labelled)
@@ -99,13 +100,31 @@ class TableSet(TrainingSet):
     def _weights(self, batch: Batch) -> np.ndarray | None:
         if not (name := self.options.weight):
             return None
-        weights = NumberSpelling(self.options.decimal or ".").read(batch[name]).astype(np.float64)
+        has_commas = batch.separator == ";" and pc.any(pc.match_substring(batch[name], ",")).as_py()
+        spelling = NumberSpelling(self.options.decimal or ("," if has_commas else "."))
+        weights = spelling.read(batch[name]).astype(np.float64)
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
-            raise ValueError(
-                f"{batch.quote(name, wrong.argmax())} is not a weight, which is a number of at least 0. "
-                "For decimal commas, pass --decimal ,"
-            )
+            raise ValueError(f"{batch.quote(name, wrong.argmax())} is not a weight: {spelling}, at least 0.")
         return weights
+
+
+def _drained(batches: deque[Batch]) -> Iterator[Batch]:
+    """Each batch is freed as the matrix grows."""
+    while batches:
+        yield batches.popleft()
+
+
+def _warn_of_odd_labels(labels: list[str]) -> None:
+    """Labels are kept as written, which for these may not be what was meant."""
+    numbers: dict[Hashable, str] = {}
+    for label in labels:
+        if label in MISSING:
+            advice = "If it means 'no label', pass it to --missing."
+        elif (twin := numbers.setdefault(loose(label), label)) != label and PLAIN_NUMBER.fullmatch(label):
+            advice = f"It is the same number as the label {twin!r}, but spelled otherwise."
+        else:
+            continue
+        warnings.warn(f"The label {label!r} is kept as a class. {advice}", stacklevel=1)
 
 
 def _refuse_totals(batch: Batch) -> None:
