@@ -104,10 +104,7 @@ class DateSpelling:
 
 def as_lists(cells: pa.Array) -> pa.Array:
     """Cells like `[0.1, 0.2, 0.3]`, which is how CSV holds an embedding, as lists. Others are unchanged."""
-    if (
-        not is_text(cells.type)
-        or not pc.all(pc.match_substring_regex(cells[:16], _LIST), min_count=0).as_py()
-    ):
+    if not is_text(cells.type) or not _LIST.fullmatch(next(filter(None, (c.as_py() for c in cells)), "")):
         return cells
     items = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[,\s]+")
     numbers = _cast(items, pa.list_(pa.float64()))
