@@ -1,7 +1,8 @@
 """What every fitted linear classifier can do, however it was trained."""
 
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,7 +11,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline.estimators.scoring import linear_scores
-from hingeline.estimators.validation import check_features
+from hingeline.estimators.validation import check_features, is_dask
+
+
+def lazy_on_dask(method: Callable[[Any, Any], np.ndarray]) -> Callable[[Any, Any], Any]:
+    """Given a Dask collection, the method returns a Dask array and computes nothing."""
+
+    @functools.wraps(method)
+    def dispatch(self: Any, X: Any) -> Any:
+        if not is_dask(X):
+            return method(self, X)
+        from hingeline.estimators.dask_blocks import lazily  # Dask is an extra
+
+        return lazily(self, method.__name__, X)
+
+    return dispatch
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
@@ -18,6 +33,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     intercept_: np.ndarray
     classes_: np.ndarray
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> np.ndarray:
         """The scores ``W x + b``: one per row for two classes, else one per row and class."""
         if not hasattr(self, "coef_"):
@@ -25,6 +41,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         scores = linear_scores(check_features(self, X, reset=False), self.coef_, self.intercept_)
         return scores[:, 0] if len(self.coef_) == 1 else scores
 
+    @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest score; for two classes, ``classes_[1]`` where the score is positive."""
         scores = self.decision_function(X)

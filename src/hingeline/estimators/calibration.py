@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from hingeline.estimators.base import LinearClassifier
+from hingeline.estimators.base import LinearClassifier, lazy_on_dask
 from hingeline.estimators.folds import weight_of_one_row
 
 _LOG_RANGE = 14.0  # the temperature stays within this many natural logs of the scores' own size
@@ -24,12 +24,14 @@ class CalibratedClassifier(LinearClassifier):
     temperature_: float | None
 
     @available_if(_has_probabilities)
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability. The likeliest class is always the one that ``predict`` gives."""
         scores = _per_class(self.decision_function(X))
         return _led_by(scores, softmax(scores / self._temperature(), axis=1))
 
     @available_if(_has_probabilities)
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of ``predict_proba``, finite even where that rounds to 0."""
         scores = _per_class(self.decision_function(X))

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from hingeline.estimators.base import lazy_on_dask
 from hingeline.estimators.calibration import CalibratedClassifier
 from hingeline.estimators.multipliers import Multipliers
 from hingeline.problem.certificate import Certificate
@@ -74,6 +75,7 @@ class CertifiedClassifier(CalibratedClassifier):
         longest = float((pdist(weights) if joint else np.linalg.norm(weights, axis=1)).max())
         return 2 * self.delta / longest if longest else np.inf
 
+    @lazy_on_dask
     def distance(self, X: Any) -> np.ndarray:
         """Two classes: the signed distance to the boundary. More: the distance to the nearest boundary."""
         scores, weights = self.decision_function(X), self._weights()
@@ -91,7 +93,7 @@ class CertifiedClassifier(CalibratedClassifier):
 
     def _training_multipliers(self) -> Multipliers:
         check_is_fitted(self)
-        if not hasattr(self, "_multipliers"):
+        if getattr(self, "_multipliers", None) is None:
             raise AttributeError("support_ and dual_coef_ describe training rows, which a saved model omits.")
         return self._multipliers
 
@@ -118,22 +120,22 @@ class CertifiedClassifier(CalibratedClassifier):
         if self.coef_.shape != (problem.form.n_columns, problem.n_features):
             return None
         whole, previous = problem.whole, getattr(self, "_multipliers", None)
-        if whole is not None and previous is not None and np.array_equal(previous.labels, whole.labels):
+        if whole and isinstance(previous, Multipliers) and np.array_equal(previous.labels, whole.labels):
             whole.certified[:] = previous.alpha
             carry_over(problem, previous.form.C)
         model = problem.units.from_user(self.coef_, self.intercept_)
         model[:, -1] *= problem.form.bias
         return model
 
-    def _adopt(self, certificate: Certificate, report: Report, classes: np.ndarray) -> None:
-        """Set the fitted attributes, and warn if the gap is still open."""
+    def _adopt(self, certificate: Certificate, report: Report, classes: np.ndarray, remote: Any = None) -> None:
+        """Set the fitted attributes, and warn if the gap is open. ``remote`` stands for multipliers on Dask."""
         problem = certificate.problem
         self.classes_ = classes
         self.coef_, self.intercept_ = problem.units.to_user(certificate.model)
         self.scale_ = problem.units.scale
         self.objective_, self.gap_, self.n_iter_ = report.primal, report.gap, report.iterations
         self.converged_, self.report_ = report.status == "converged", report
-        self._multipliers = Multipliers.of(problem)
+        self._multipliers = Multipliers.of(problem) if problem.whole else remote
         if not self.converged_:
             warnings.warn(report.shortfall(self.tol), ConvergenceWarning, stacklevel=3)
 

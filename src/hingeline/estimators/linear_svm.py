@@ -10,7 +10,13 @@ from sklearn.utils._param_validation import Interval
 from hingeline.estimators.certified import CertifiedClassifier
 from hingeline.estimators.cross_validation import CrossValidation
 from hingeline.estimators.folds import make_folds
-from hingeline.estimators.validation import check_features, check_labels, check_weights, weighted_labels
+from hingeline.estimators.validation import (
+    check_features,
+    check_labels,
+    check_weights,
+    is_dask,
+    weighted_labels,
+)
 from hingeline.solvers.driver import solve
 from hingeline.threads import team
 
@@ -127,6 +133,13 @@ class LinearSVM(CertifiedClassifier):
         """Fit to X, an array, sparse matrix, data frame or Dask collection. X is never modified."""
         began = time.perf_counter()
         self._validate_params()
+        if is_dask(X):
+            from hingeline.estimators.partitioned import solve_collection  # Dask is an extra
+
+            with self._unchanged_on_failure():
+                solution = solve_collection(self, X, y, sample_weight, began)
+            self._adopt(*solution)
+            return self
         with self._unchanged_on_failure(), team(self.n_jobs) as threads:
             X = check_features(self, X, reset=True)
             y, weights = check_labels(self, X, y), check_weights(X, sample_weight)

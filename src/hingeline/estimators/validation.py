@@ -10,6 +10,10 @@ from sklearn.utils.validation import _check_sample_weight, _check_y, check_consi
 MAX_FEATURES = 2**31 - 2
 
 
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     """X as a numeric array or CSR matrix. Its values are checked by whoever reads them first."""
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
@@ -88,6 +92,11 @@ def weigh_classes(
     return factors, kept
 
 
+def kept_indices(kept: np.ndarray) -> np.ndarray:
+    """Each class's index among the kept ones; 0 for the others, whose rows have no weight."""
+    return np.where(kept, kept.cumsum() - 1, 0).astype(np.int32)
+
+
 def weighted_labels(
     y: np.ndarray, weights: np.ndarray, class_weight: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -97,7 +106,7 @@ def weighted_labels(
     if class_weight is not None:
         weights = weights * factors[labels]
     if not kept.all():
-        labels = np.where(kept, kept.cumsum() - 1, 0).astype(np.int32)[labels]
+        labels = kept_indices(kept)[labels]
     return classes[kept], labels, weights
 
 

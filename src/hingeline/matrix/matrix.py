@@ -28,6 +28,10 @@ class Matrix:
         """The number of stored entries."""
         return self.storage.values.size
 
+    @property
+    def nbytes(self) -> int:
+        return self.storage.values.nbytes + (0 if self.is_dense else 4 * self.size + 8 * self.shape[0])
+
     def transformed(self, shift: np.ndarray, factor: np.ndarray) -> "Matrix":
         """A view that reads this matrix as ``(X - shift) * factor``."""
         if not self.storage.plain:

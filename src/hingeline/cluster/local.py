@@ -1,0 +1,83 @@
+"""The cluster that the command trains on: the user's, or its own within a limit on memory."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+import joblib
+import psutil
+from dask.utils import format_bytes
+from distributed import Client, Nanny, Scheduler, SpecCluster, Worker
+
+SMALLEST_LIMIT = 1_200_000_000  # two processes' libraries take half of it
+_WORKER_BYTES = 900_000_000  # a share below this goes mostly on libraries, so fewer workers do better
+_OWN_GROWTH = 150_000_000  # what this process may yet need, for the scheduler and the solver
+
+_SETTINGS = {
+    "distributed.scheduler.reuse-broadcast-comm": True,
+    "distributed.scheduler.worker-ttl": None,  # a worker that compiles or waits for the disk is not dead
+    "distributed.worker.profile.enabled": False,
+    # The rows are not Dask's to spill, so a paused worker would never resume.
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.target": False,
+    # Dask's value makes glibc fetch every large array from the system anew.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
+
+class _WithoutHttp:
+    """Dask serves HTTP even when told to have no dashboard."""
+
+    def start_http_server(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+
+class _Scheduler(_WithoutHttp, Scheduler):
+    pass
+
+
+class _Worker(_WithoutHttp, Worker):
+    pass
+
+
+@contextmanager
+def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
+    """Workers on loopback that, with this process, stay within the limit. They end with the block."""
+    spare = memory_limit - psutil.Process().memory_info().rss - _OWN_GROWTH
+    if spare < _WORKER_BYTES / 2:
+        needed = format_bytes(int(memory_limit - spare + _WORKER_BYTES / 2))
+        raise ValueError(f"This data needs a memory limit of at least {needed}.")
+    threads = joblib.effective_n_jobs(n_jobs or -1)
+    n_workers = max(1, min(threads, spare // _WORKER_BYTES))
+    with (
+        tempfile.TemporaryDirectory(prefix="hingeline-", dir=_scratch_folder()) as folder,
+        dask.config.set({**_SETTINGS, "temporary-directory": folder}),
+    ):
+        scheduler = {"host": "127.0.0.1", "port": 0, "dashboard": False}
+        worker = {
+            "host": "127.0.0.1",
+            "worker_class": _Worker,
+            "nthreads": threads // n_workers,
+            "memory_limit": spare // n_workers,
+            "silence_logs": logging.CRITICAL,
+        }
+        with (
+            SpecCluster(
+                {n: {"cls": Nanny, "options": worker} for n in range(n_workers)},
+                {"cls": _Scheduler, "options": scheduler},
+                silence_logs=logging.CRITICAL,
+            ) as cluster,
+            Client(cluster) as client,
+        ):
+            yield client
+
+
+def _scratch_folder() -> str | None:
+    """On many systems /tmp is itself memory, and /var/tmp is the place for large files."""
+    chosen = dask.config.get("temporary-directory", None) or os.environ.get("TMPDIR")
+    return chosen or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None)

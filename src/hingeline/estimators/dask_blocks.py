@@ -1,0 +1,103 @@
+"""Dask arrays and data frames as matching blocks of rows, and predictions that stay lazy."""
+
+import copy
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from scipy import sparse
+
+from hingeline.estimators.validation import check_features, is_dask
+
+
+def example_row(X: Any) -> Any:
+    """A row of zeros with X's columns, for the checks and the questions that need no data."""
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D Dask array or a data frame for X, got {X.ndim} dimension(s).")
+    if not isinstance(X, da.Array):
+        if texts := [name for name, dtype in X.dtypes.items() if dtype.kind not in "fiub"]:
+            raise ValueError(f"X's columns must hold numbers, and these do not: {texts}.")
+        return type(X._meta)(np.zeros((1, len(X.columns))), columns=X.columns)
+    if np.isnan(X.shape[1]):
+        raise ValueError("The number of X's columns is unknown. Call X.compute_chunk_sizes() first.")
+    return sparse.csr_array((1, X.shape[1]))
+
+
+def plain_block(block: Any) -> Any:
+    """A block of the `sparse` package, Dask's usual choice, as SciPy's; any other as it is."""
+    return block.tocsr() if hasattr(block, "tocsr") else block
+
+
+def aligned_blocks(X: Any, **vectors: Any) -> list[tuple[Any, ...]]:
+    """For each partition of X, its delayed block and those of the vectors, which may be None or in memory."""
+    X = _whole_rows(X)
+    given = [vector for vector in vectors.values() if vector is not None]
+    if not all(is_dask(vector) and _in_step(X, vector) for vector in given):
+        lengths = _lengths(X)
+        vectors = {name: _cut(name, vector, lengths) for name, vector in vectors.items()}
+    columns = [[None] * X.npartitions if part is None else _blocks(part) for part in (X, *vectors.values())]
+    return list(zip(*columns, strict=True))
+
+
+def lazily(estimator: Any, method: str, X: Any) -> da.Array:
+    """One of an estimator's methods, on each block of X when that is computed."""
+    row = example_row(X)
+    check_features(estimator, row, reset=False)
+    model = copy.copy(estimator)
+    vars(model).pop("_multipliers", None)
+    model = copy.deepcopy(model)  # the estimator may be trained further in the meantime
+    empty = getattr(model, method)(row)[:0]
+    shared = dask.delayed(model, traverse=False)
+    if not isinstance(X, da.Array):
+        shape = (np.nan, *empty.shape[1:])
+        parts = (dask.delayed(_apply)(block, shared, method, empty) for block in _blocks(X))
+        return da.concatenate([da.from_delayed(part, shape, meta=empty) for part in parts])
+    X = _whole_rows(X)
+    layout = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
+    return X.map_blocks(_apply, shared, method, empty, meta=empty, **layout)
+
+
+def _apply(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
+    return getattr(model, method)(plain_block(block)) if block.shape[0] else empty
+
+
+def _whole_rows(X: Any) -> Any:
+    return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.ndim == 2 and X.numblocks[1] > 1 else X
+
+
+def _blocks(collection: Any) -> list[Any]:
+    # Optimised apart, a frame and its column of labels would have their partitions merged differently.
+    is_array = isinstance(collection, da.Array)
+    return list(
+        np.ravel(collection.to_delayed()) if is_array else collection.to_delayed(optimize_graph=False)
+    )
+
+
+def _known_lengths(collection: Any) -> tuple[int, ...] | None:
+    known = isinstance(collection, da.Array) and not np.isnan(collection.shape[0])
+    return collection.chunks[0] if known else None
+
+
+def _in_step(X: Any, vector: Any) -> bool:
+    """Whether the partitions pair up. Those of unknown length are taken to, and are checked when read."""
+    return bool(X.npartitions == vector.npartitions and _known_lengths(X) == _known_lengths(vector))
+
+
+def _lengths(collection: Any) -> tuple[int, ...]:
+    return _known_lengths(collection) or dask.compute(*(block.shape[0] for block in _blocks(collection)))
+
+
+def _cut(name: str, vector: Any, lengths: tuple[int, ...]) -> da.Array | None:
+    if vector is None:
+        return None
+    if not is_dask(vector):
+        vector = np.asarray(vector)
+        vector = da.from_array(np.full(sum(lengths), vector) if vector.ndim == 0 else vector, -1, name=False)
+    elif not isinstance(vector, da.Array):
+        vector = vector.to_dask_array(lengths=True)
+    elif _known_lengths(vector) is None:
+        vector = vector.copy().compute_chunk_sizes()
+    if vector.shape[0] != sum(lengths):
+        raise ValueError(f"X has {sum(lengths):,} rows, but {name} has {vector.shape[0]:,}.")
+    return vector.rechunk((lengths, *vector.shape[1:]))

@@ -1,0 +1,61 @@
+"""``support_`` and ``dual_coef_`` as Dask arrays, whose blocks stay where the rows were."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from hingeline.cluster import sums
+from hingeline.cluster.shards import ClusterShards
+from hingeline.estimators.multipliers import Multipliers
+from hingeline.problem.form import Form
+from hingeline.problem.shards import Shard
+
+
+@dataclass
+class LazyMultipliers:
+    form: Form
+    partitions: list[Any]  # futures, or their values
+    sizes: list[int]
+
+    @classmethod
+    def of(cls, shards: ClusterShards, form: Form, numbers: list[int]) -> "LazyMultipliers":
+        """``numbers`` are those of the partitions with any rows, each of which is one shard."""
+        sizes = shards.total(_support_size)
+        return cls(form, shards.results(_support, numbers), sizes)
+
+    @property
+    def support(self) -> da.Array:
+        return self._joined(0, (), np.intp)
+
+    @property
+    def signed(self) -> da.Array:
+        return self._joined(1, (self.form.n_columns,), np.float64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Futures mean nothing in another process, so a pickled model goes without."""
+        return type(None), ()
+
+    def _joined(self, field: int, lead: tuple[int, ...], dtype: type) -> da.Array:
+        blocks = [
+            da.from_delayed(
+                dask.delayed(_field)(dask.delayed(part, traverse=False), field), (*lead, size), dtype
+            )
+            for part, size in zip(self.partitions, self.sizes, strict=True)
+        ]
+        return da.concatenate(blocks, axis=-1)
+
+
+def _support_size(shard: Shard) -> list[int]:
+    return [int(shard.certified.any(axis=0).sum())]
+
+
+def _support(shard: Shard) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    multipliers = Multipliers(shard.form, shard.certified, shard.labels, shard.weights)
+    return [shard.first_row + multipliers.support], [multipliers.signed]
+
+
+def _field(total: Any, field: int) -> np.ndarray:
+    return np.concatenate(sums.finished(total)[field], axis=-1)
