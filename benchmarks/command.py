@@ -91,7 +91,7 @@ def command_rows(scratch: Path) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("--sets", nargs="*", default=["imdb", "a9a"], help="what the large files are made of")
+    parser.add_argument("--sets", nargs="*", default=["imdb"], help="what the large files are made of")
     parser.add_argument("--race-only", action="store_true")
     options = parser.parse_args()
     if options.sets and not shutil.which("liblinear-train"):

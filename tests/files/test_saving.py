@@ -127,7 +127,8 @@ def test_models_of_every_format_version_still_give_their_scores(name):
     model = hingeline.load(FIXTURES / f"{name}.model")
     rows = pd.DataFrame(case["rows"]) if isinstance(case["rows"], dict) else np.array(case["rows"])
     for method, expected in case["answers"].items():
-        assert getattr(model, method)(rows).ravel().tolist() == pytest.approx(expected, rel=1e-12)
+        found = getattr(model, method)(rows).ravel().tolist()
+        assert found == (expected if method == "predict" else pytest.approx(expected, rel=1e-12))
     if hasattr(model, "partial_fit"):
         before = model.coef_.copy()
         assert 0 < np.abs(model.partial_fit(rows, model.predict(rows)[::-1]).coef_ - before).max() < 10

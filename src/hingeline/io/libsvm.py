@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,8 +80,11 @@ def _scanned(texts: Iterator[bytes]) -> Iterator[Block]:
     scratch = (
         threading.local()
     )  # fresh memory costs as much to touch as to fill, so each thread reuses its own
+    if len(first := list(islice(texts, 2))) < 2:
+        yield from (_parse(text, scratch) for text in first)
+        return
     with ThreadPoolExecutor(threads) as pool:
-        for text in texts:
+        for text in chain(first, texts):
             pending.append(pool.submit(_parse, text, scratch))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
@@ -90,7 +94,7 @@ def _scanned(texts: Iterator[bytes]) -> Iterator[Block]:
 
 def _parse(text: bytes, scratch: threading.local) -> Block:
     if getattr(scratch, "size", 0) < len(text):
-        scratch.size = 2 * len(text)
+        scratch.size = len(text) * 9 // 8
         scratch.rows = libsvm_scan.Rows.for_text(scratch.size)
     out = scratch.rows
     status, position, rows, lines = libsvm_scan.scan(np.frombuffer(text, np.uint8), out)
@@ -106,10 +110,16 @@ def _parse(text: bytes, scratch: threading.local) -> Block:
     if not X.has_canonical_format:
         X.sort_indices()
         _refuse_repeats(X, text, out.starts)
-    distinct, first, codes = np.unique(out.labels[:rows], return_index=True, return_inverse=True)
-    texts = [_token(text, start) for start in out.starts[first[~np.isnan(distinct)]]]
+    return Block(X, _coded(out.labels[:rows], out.starts[:rows], text), lines)
+
+
+def _coded(labels: np.ndarray, starts: np.ndarray, text: bytes) -> Coded:
+    distinct = np.unique(labels)
+    codes, first = np.searchsorted(distinct, labels), np.full(len(distinct), len(text), starts.dtype)
+    np.minimum.at(first, codes, starts)
+    texts = [_token(text, start) for start in first[~np.isnan(distinct)]]
     codes[codes == len(texts)] = -1  # NaN sorts last
-    return Block(X, Coded(texts, codes), lines)
+    return Coded(texts, codes)
 
 
 def _refuse_repeats(X: csr_array, text: bytes, starts: np.ndarray) -> None:

@@ -80,7 +80,7 @@ class Encoder:
         columns = [
             {"kind": column.kind, **_converted(_fields(column), list, _array)} for column in self.columns
         ]
-        return {**_fields(self), "columns": columns}
+        return {"columns": columns, "left_out": self.left_out, "missing": self.missing, "dtype": self.dtype}
 
     @classmethod
     def restored(cls, document: dict[str, Any]) -> "Encoder":
