@@ -19,7 +19,7 @@ from hingeline.problem.form import Form
 from hingeline.problem.penalty import Penalty
 from hingeline.problem.problem import Problem, problem_in_memory
 from hingeline.problem.warm_start import carry_over
-from hingeline.solvers.driver import Settings
+from hingeline.solvers.base import Settings
 from hingeline.solvers.report import Report
 from hingeline.threads import Team
 
@@ -122,7 +122,7 @@ class CertifiedClassifier(CalibratedClassifier):
         whole, previous = problem.whole, getattr(self, "_multipliers", None)
         if whole and isinstance(previous, Multipliers) and np.array_equal(previous.labels, whole.labels):
             whole.certified[:] = previous.alpha
-            carry_over(problem, previous.form.C)
+            carry_over(problem)
         model = problem.units.from_user(self.coef_, self.intercept_)
         model[:, -1] *= problem.form.bias
         return model

@@ -2,7 +2,6 @@
 
 import math
 import sys
-import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -16,10 +15,14 @@ from hingeline.estimators.calibration import fit_temperature
 from hingeline.estimators.certified import CertifiedClassifier
 from hingeline.estimators.folds import Fold
 from hingeline.estimators.scoring import linear_scores
+from hingeline.problem.problem import Problem
 from hingeline.problem.warm_start import carry_over
-from hingeline.solvers.driver import Settings, solve
+from hingeline.solvers.base import Settings
+from hingeline.solvers.driver import solve
 from hingeline.solvers.report import Report
 from hingeline.threads import Team, team
+
+_LARGEST_GROWTH = 4.0  # a longer step in C is too far to foresee
 
 
 class HeldOut(NamedTuple):
@@ -50,8 +53,7 @@ class CrossValidation:
 
     def run(self, Cs: list[float], judge: Callable[[HeldOut], Any], threads: Team) -> list[list[Any]]:
         """What `judge` makes of each fold's model at each of the ascending `Cs`."""
-        failed = threading.Event()
-        settings = replace(self.estimator._settings(), verbose=False, cancelled=failed.is_set)
+        settings = replace(self.estimator._settings(), verbose=False, cancelled=lambda: threads.stopping)
         n_rounds = math.ceil(len(self.folds) / threads.size)
         results = []
         for done in range(n_rounds):
@@ -60,11 +62,7 @@ class CrossValidation:
             parts = (done * len(Cs) + np.arange(1, len(Cs) + 1)) / (n_rounds * len(Cs) + 1)
             timed = [replace(settings, max_time=settings.max_time and settings.max_time * p) for p in parts]
             follow = partial(self._follow_path, Cs, timed, judge, threads.size // len(numbers))
-            try:
-                results += threads.map(follow, numbers, work=self.X.size * self.n_classes)
-            except BaseException:
-                failed.set()  # the other threads' paths might go on for minutes
-                raise
+            results += threads.map(follow, numbers, work=self.X.size * self.n_classes * len(Cs))
         return results
 
     def temperature(self, scores: list[np.ndarray]) -> float:
@@ -95,14 +93,16 @@ class CrossValidation:
         estimator, (train, test) = self.estimator, self.folds[number]
         weights = self.weights * np.bincount(train, minlength=len(self.weights))
         results, model = [], None
+        masses: list[float] = []  # the multipliers' sum at each C so far
         with team(n_jobs) as threads:
             problem = estimator._problem(self.X, self.labels, weights, self.n_classes, Cs[0], threads)
             X_test = self.X[test]
             for C, settings in zip(Cs, timed, strict=True):
                 if model is not None:
-                    previous_C = problem.form.C
+                    assert problem.whole is not None
+                    masses.append(float(problem.whole.certified.sum()))
                     problem = problem.with_form(estimator._form(self.n_classes, C), problem.penalty)
-                    carry_over(problem, previous_C)
+                    carry_over(problem, _growth(problem, Cs, masses))
                 certificate, report = solve(problem, settings, model, self.began)
                 if settings.cancelled():
                     break
@@ -119,3 +119,15 @@ class CrossValidation:
         if self.estimator.verbose:
             line = f"fold {number + 1} of {len(self.folds)}, C = {C:.3g}: gap {report.gap:.1e}\n"
             sys.stderr.write(line)  # in one piece, as other threads write too
+
+
+def _growth(problem: Problem, Cs: list[float], masses: list[float]) -> float:
+    """The multipliers' likely growth on the way to the next C: as the same power of C as in the last step.
+
+    With fewer rows than features the classes come apart, and scaling the multipliers overshoots.
+    """
+    done = len(masses)
+    if problem.n_rows < problem.n_features or problem.form.hard or min(masses[-2:]) == 0:
+        return 1.0
+    power = math.log(masses[-1] / masses[-2], Cs[done - 1] / Cs[done - 2]) if done > 1 else 1.0
+    return min(float((Cs[done] / Cs[done - 1]) ** min(max(power, 0.0), 1.0)), _LARGEST_GROWTH)
