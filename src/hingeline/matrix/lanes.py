@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
-from hingeline.jit import INLINE_OPTIONS
+from hingeline.jit import INLINE_OPTIONS, inline
 
 LANES = 16  # of float32: one cache line
 CACHE_LINE = 64
@@ -161,3 +161,13 @@ _define(operator.mul, "fmul")
 lesser, greater = _lanewise(_choice("<")), _lanewise(_choice(">"))
 ratio = _lanewise(_arithmetic("fdiv"))
 total, largest = _across(_arithmetic("fadd")), _across(_choice(">"))
+
+
+@inline
+def magnitude(value: Any) -> Any:
+    return greater(value, 0.0 - value)
+
+
+@inline
+def shrunk(value: Any, threshold: float) -> Any:
+    return value - lesser(greater(value, -threshold), threshold)

@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import overload
 
 from hingeline.jit import INLINE_OPTIONS, inline
-from hingeline.matrix.lanes import load, prefetch, store, zeros_for
+from hingeline.matrix.lanes import load, prefetch, shrunk, store, zeros_for
 
 
 class Dense(NamedTuple):
@@ -68,6 +68,16 @@ def row_dot(X: Storage, i: int, w: np.ndarray) -> Any:
     start, stop = span(X, i)
     for p in range(start, stop):
         total = total + entry(X, i, p) * load(w, column(X, p))
+    return total
+
+
+@inline
+def row_dot_shrunk(X: Storage, i: int, w: np.ndarray, threshold: float) -> Any:
+    """X[i] @ soft_threshold(w, threshold)"""
+    total = zeros_for(w)
+    start, stop = span(X, i)
+    for p in range(start, stop):
+        total = total + entry(X, i, p) * shrunk(load(w, column(X, p)), threshold)
     return total
 
 

@@ -11,8 +11,9 @@ from hingeline.problem.columns import EPSILON
 from hingeline.problem.dual import dual_bound, without_rounding
 from hingeline.problem.penalty import Norms, row_norms
 from hingeline.problem.problem import Problem
-from hingeline.problem.separability import refuse_if_inseparable
+from hingeline.problem.separability import refuse_if_bound_too_small, refuse_if_inseparable
 
+_WORTH_SAFETY = 1e-11  # of the objective, for a model whose zero loss no rounding can spoil
 _MARGIN_ROUNDING = 1e-13  # relative error of a margin, where the columns' sizes are not known
 
 
@@ -90,7 +91,7 @@ class Certificate:
         separated = blocks & (margin > 0)
         if separated.any():
             stretch, value = self._without_loss(model, norms, np.where(separated, margin, form.delta))
-            use = separated & (value < primal)
+            use = separated & (value < primal * (1 + _WORTH_SAFETY))
             primal, scale = np.where(use, value, primal), np.where(use, stretch, 1.0)
         # Among equals the later model is the more exact.
         better = blocks & (primal <= self.primal * (1 + 8 * EPSILON))
@@ -134,6 +135,8 @@ class Certificate:
         pull, allowance = without_rounding(problem, squares, pull, model)
         dual, multiple = dual_bound(problem, mass, squares, pull, columns)
         dual = dual - multiple * allowance
+        if form.hard and problem.penalty.bounded:
+            refuse_if_bound_too_small(problem, dual)
         better = blocks & (dual >= self.dual)
         self.dual[better] = dual[better]
         if form.cap < np.inf:

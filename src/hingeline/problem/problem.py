@@ -13,7 +13,7 @@ from hingeline.problem.penalty import Penalty
 from hingeline.problem.shards import Shard, Shards, ThreadShards
 from hingeline.threads import PARALLEL_WORK, Team
 
-ROW_OVERHEAD = 24  # visiting a row costs about as much as this many of its entries
+_ROW_OVERHEAD = 24  # visiting a row costs about as much as this many of its entries
 _SPARSE_ENTRY_COST = 4  # a sparse entry costs about this many dense ones, which are read as vectors
 _SPARSE_FAR_NORM = 1e3  # shorter rows cannot hold a column far enough from 0 to cost precision
 
@@ -49,7 +49,7 @@ class Problem:
     @property
     def row_work(self) -> float:
         """The cost of one product with one row, in dense multiplications: the unit of all work counts."""
-        return ROW_OVERHEAD + self.row_length * (1 if self.dense else _SPARSE_ENTRY_COST)
+        return _row_work(self.row_length, self.dense)
 
     @property
     def pass_work(self) -> float:
@@ -61,14 +61,14 @@ class Problem:
         """All rows as one shard, if they are in memory."""
         return self.shards.whole if isinstance(self.shards, ThreadShards) else None
 
-    def set_units(self, standardize: bool, centre: bool = False) -> None:
+    def set_units(self, standardize: bool) -> None:
         self.units, self.moments = choose_units(
             self.shards,
             self.total_weight,
             self.n_features,
             intercept=bool(self.form.bias),
             standardize=standardize,
-            centre=centre,
+            centre=self.dense and bool(self.form.bias),
         )
         self.squared_norms = None
 
@@ -83,6 +83,22 @@ class Problem:
             self.squared_norms = np.concatenate(self.shards.total(_squared_norms, work=self.n_entries))
         return self.squared_norms
 
+    def on_features(self, features: np.ndarray) -> "Problem":
+        """The problem on a copy of some columns, from a copy of the multipliers. In memory only."""
+        whole, moments, shift = self.whole, self.column_moments(), self.units.shift
+        assert whole is not None
+        part = Shard.of(self.form, whole.matrix.subset(columns=features), whole.labels, whole.weights)
+        part.alpha[:] = whole.alpha
+        return replace(
+            self,
+            shards=_thread_shards(part, self.shards.team),
+            n_features=len(features),
+            n_entries=part.matrix.size,
+            units=Units(None if shift is None else self.units.scaled_shift[features]),
+            moments=Moments(moments.mean[features], moments.mean_square[features]),
+            squared_norms=None,
+        )
+
     def with_form(self, form: Form, penalty: Penalty) -> "Problem":
         """Another problem on the same rows. The two share their multipliers."""
         self.shards.total(_set_form, form, work=0)
@@ -94,9 +110,7 @@ def problem_in_memory(
 ) -> Problem:
     """Check X's values and lay its rows out for the team's threads."""
     matrix = as_matrix(X)
-    work = (matrix.size * (1 if matrix.is_dense else _SPARSE_ENTRY_COST) + ROW_OVERHEAD * len(labels)) * form.n_columns
-    parts = max(1, min(team.size, int(work / (2 * PARALLEL_WORK))))
-    shards = ThreadShards(Shard.of(form, matrix, labels, weights), team, parts)
+    shards = _thread_shards(Shard.of(form, matrix, labels, weights), team)
     if not matrix.is_dense and shards.total(_has_repeated_entries):
         X = X.copy()
         X.has_canonical_format = False
@@ -109,6 +123,17 @@ def problem_in_memory(
     if matrix.is_dense or standardize or not problem.row_norms().max() < _SPARSE_FAR_NORM**2:
         problem.set_units(standardize)
     return problem
+
+
+def _row_work(row_length: float, dense: bool) -> float:
+    return _ROW_OVERHEAD + row_length * (1 if dense else _SPARSE_ENTRY_COST)
+
+
+def _thread_shards(whole: Shard, team: Team) -> ThreadShards:
+    """One shard for each thread, as long as each is worth waking a thread for."""
+    matrix = whole.matrix
+    work = whole.alpha.size * _row_work(matrix.size / matrix.shape[0], matrix.is_dense)
+    return ThreadShards(whole, team, max(1, min(team.size, int(work / (2 * PARALLEL_WORK)))))
 
 
 def _has_repeated_entries(shard: Shard) -> bool:

@@ -7,11 +7,13 @@ Multipliers that are non-negative, not all zero, and have ``A' alpha = 0`` contr
 import numpy as np
 
 from hingeline.errors import NotSeparableError
+from hingeline.problem.penalty import Norms
 from hingeline.problem.problem import Problem
 from hingeline.problem.shards import Shard
 
 # ``|A' alpha| / sum(alpha)`` bounds the margin; below this share of each column's size it is rounding error.
 _NO_MARGIN = 1e-12
+BOUND_ROUNDING = 1e-12  # a bound of exactly the length needed is enough
 
 
 def seems_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, imbalance: np.ndarray) -> np.ndarray:
@@ -27,6 +29,22 @@ def refuse_if_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, 
     if refused.any():
         columns = problem.form.columns_of(np.arange(len(refused)) == refused.argmax())
         raise NotSeparableError(np.concatenate(problem.shards.total(_witness, columns, factors)))
+
+
+def fits_bound(problem: Problem, model: np.ndarray, dual: np.ndarray) -> bool:
+    """Whether a hard-margin model lies inside ``max_norm``. Raises if the dual bound shows that none can."""
+    refuse_if_bound_too_small(problem, dual)
+    return bool(np.linalg.norm(model[:, :-1], axis=1).max() <= problem.penalty.max_norm * (1 + BOUND_ROUNDING))
+
+
+def refuse_if_bound_too_small(problem: Problem, dual: np.ndarray) -> None:
+    form, radius = problem.form, problem.penalty.max_norm
+    widest = Norms(np.full(form.n_columns, radius * problem.n_features**0.5), np.full(form.n_columns, radius**2))
+    if (dual > form.per_block(problem.penalty.value(widest)) * (1 + BOUND_ROUNDING)).any():
+        raise ValueError(
+            f"The classes are separable, but a margin of delta={form.delta:g} needs weights longer than "
+            f"max_norm={radius:g}. Raise max_norm, or use a finite C."
+        )
 
 
 def _witness(shard: Shard, columns: np.ndarray, factors: np.ndarray) -> list[np.ndarray]:

@@ -6,12 +6,12 @@ from hingeline.solvers.report import Record, Report
 
 
 def print_header() -> None:
-    _print(f"{'iteration':>9}  {'solver':<10}  {'primal':>15}  {'dual':>15}  {'gap':>8}  {'seconds':>8}")
+    _print(f"{'iteration':>9}  {'solver':<17}  {'primal':>15}  {'dual':>15}  {'gap':>8}  {'seconds':>8}")
 
 
 def print_record(record: Record, solver: str) -> None:
     _print(
-        f"{record.iteration:>9}  {solver:<10}  {record.primal:>15.9g}  {record.dual:>15.9g}  "
+        f"{record.iteration:>9}  {solver:<17}  {record.primal:>15.9g}  {record.dual:>15.9g}  "
         f"{record.gap:>8.1e}  {record.seconds:>8.3f}"
     )
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
-from hingeline.matrix.lanes import LANES, greater, largest, load, prefetch, store, zeros_for
+from hingeline.matrix.lanes import LANES, largest, load, magnitude, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
-from hingeline.problem.form import Examples, Form, add_row, score
-from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, gap_after, own_gap, settle_intercepts, shuffle, sweep_gap
+from hingeline.problem.form import Examples, Form, add_row
+from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, gap_after, own_gap, settle_intercepts, shrunk_score, shuffle, sweep_gap
 
 
 class Rivals(NamedTuple):
@@ -137,7 +137,7 @@ def sweep(
                 touched[n_touched] = panel = columns[j] >> shift
                 n_touched += (panel != touched[0]) & (panel != touched[n_touched - 1])
             for panel in touched[:n_touched]:
-                store(lines, panel, score(data, form, i, model[panel]))
+                store(lines, panel, shrunk_score(data, form, i, model[panel], pace.threshold))
 
             old_sum, aligned, row_gap, top = 0.0, 0.0, 0.0, -np.inf
             for j in range(count):
@@ -163,7 +163,7 @@ def sweep(
             numbers[label] = pace.boost * weight * moved
             for panel in touched[:n_touched]:
                 amounts = load(lines, panel)
-                if largest(greater(amounts, 0.0 - amounts)) > 0:
+                if largest(magnitude(amounts)) > 0:
                     add_row(data, form, i, amounts, model[panel])
 
             if form.shared_cap and staying == 1 and hottest == 0 and q * tau > reach:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hingeline.jit import lean_kernel
-from hingeline.matrix.lanes import greater, largest, lesser, load, prefetch, ratio, store, total, zeros_for
+from hingeline.matrix.lanes import greater, largest, lesser, load, magnitude, prefetch, ratio, store, total, zeros_for
 from hingeline.matrix.storage import prefetch_row
-from hingeline.problem.form import Examples, Form, add_row, score
+from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.sweep import (
     LOOK_AHEAD,
     Outcome,
@@ -13,6 +13,7 @@ from hingeline.solvers.coordinate.sweep import (
     gap_after,
     own_gap,
     settle_intercepts,
+    shrunk_score,
     shuffle,
     sweep_gap,
 )
@@ -55,13 +56,13 @@ def sweep(
             prefetch(alpha, ahead * (alpha.size // len(alpha)))
             i = order[place]
             side, weight, old = load(signs, data.labels[i]), data.weights[i], load(alpha, i)
-            z = form.delta * (2.0 * side * side - 1.0) - side * score(data, form, i, w)
+            z = form.delta * (2.0 * side * side - 1.0) - side * shrunk_score(data, form, i, w, pace.threshold)
             curvature = weight * norms[i] + softness
             wanted = old + (z - softness * old) * (1 / curvature)
             new = lesser(greater(wanted, 0.0), form.cap)
-            change = greater(new - old, old - new)
+            change = magnitude(new - old)
             gap, worst = gap + weight * own_gap(form, old, z), greater(worst, z)
-            misfit, mass = misfit + weight * old * greater(z, 0.0 - z), mass + weight * new
+            misfit, mass = misfit + weight * old * magnitude(z), mass + weight * new
             surplus = surplus + weight * curvature * new * (wanted - new)
             heat[i] = curvature * largest(change)
             if heat[i] > 0:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
-from hingeline.matrix.lanes import greater, lesser, load, ratio, store, total
-from hingeline.problem.form import Form
+from hingeline.matrix.lanes import greater, largest, lesser, load, magnitude, ratio, shrunk, store, total, zeros_for
+from hingeline.matrix.storage import row_dot_shrunk
+from hingeline.problem.form import Examples, Form, score
 
 _RUNS, _LONGEST_RUN = 3000, 8
 LOOK_AHEAD = 2  # rows between a prefetch and its use
@@ -18,7 +19,8 @@ class Pace(NamedTuple):
     seen: float  # that share, as the previous sweep saw it
     reach: float  # drop a constraint that is held at a bound by a violation farther than this from 0
     caution: float  # the next sweep's reach, as a multiple of this sweep's typical correction
-    boost: float  # the number of threads that each sweep a share of the rows, on a copy of the model
+    boost: float  # what a change in a multiplier is multiplied by, on its way into the model
+    threshold: float  # the weights are the model, soft-thresholded by this
     seed: int
     balancing: bool = True  # whether to move the intercepts' anchors after a sweep
 
@@ -45,6 +47,26 @@ def shuffle(order: np.ndarray, size: int, seed: int) -> None:
         for offset in range(run):
             here, there = last * run + offset, other * run + offset
             order[here], order[there] = order[there], order[here]
+
+
+@inline
+def shrunk_score(data: Examples, form: Form, i: int, w: np.ndarray, threshold: float) -> Any:
+    if threshold == 0:
+        return score(data, form, i, w)
+    return row_dot_shrunk(data.X, i, w, threshold) + form.bias * load(w, len(w) - 1)
+
+
+@lean_kernel
+def move_centre(w: np.ndarray, centre: np.ndarray, threshold: float, share: float) -> float:
+    """Move the centre of the proximal term to the current weights. Returns the largest move."""
+    farthest = zeros_for(w)
+    for j in range(len(w) - 1):
+        weight = shrunk(load(w, j), threshold)
+        move = weight - load(centre, j)
+        store(w, j, load(w, j) + share * move)
+        store(centre, j, weight)
+        farthest = greater(farthest, magnitude(move))
+    return largest(farthest)
 
 
 @inline
@@ -78,4 +100,4 @@ def settle_intercepts(form: Form, w: np.ndarray, anchors: np.ndarray, k: int, pa
     if pace.balancing:
         store(w, len(w) - 1, intercept + drift)
         store(anchors, k, intercept)
-    return form.delta * total(greater(drift, 0.0 - drift)) / (form.bias * pace.boost)
+    return form.delta * total(magnitude(drift)) / (form.bias * pace.boost)

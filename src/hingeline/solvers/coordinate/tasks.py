@@ -32,13 +32,19 @@ class Iterate:
     class_sizes: np.ndarray
     model: np.ndarray
     anchors: np.ndarray
+    gain: float
+    threshold: float
+    share: float
+    centre: np.ndarray | None
     cold: bool  # whether everything is still zero, with no survey yet
 
     def rebuild(self, columns: np.ndarray) -> None:
         """Make these columns' weights ``A' (u * alpha)`` in float64, and keep their intercepts."""
-        shard, factors = self.shard, np.ones((len(self.model), len(self.class_sizes)))
+        shard, factors = self.shard, np.full((len(self.model), len(self.class_sizes)), self.gain)
         if not self.cold:
             self.model[columns, :-1] = 0.0
+        if self.centre is not None:
+            self.model[columns, :-1] = self.share * self.centre[columns, :-1]
         without_bias = self.form._replace(bias=0.0)
         add_pull(shard.data, without_bias, 0, shard.rows.stop, shard.alpha, columns, factors, self.model)
 
@@ -53,6 +59,8 @@ class Task:
     heat: np.ndarray  # the size of each row's last correction
     sweep: Callable[[np.ndarray, np.ndarray, Pace], Outcome]
     finish: Callable[[], None] = lambda: None
+    centre: np.ndarray | None = None
+    stack: np.ndarray | None = None
 
 
 def make_task(iterate: Iterate, columns: np.ndarray, panelled: bool, reach: float, seed: int) -> Task:
@@ -63,6 +71,9 @@ def make_task(iterate: Iterate, columns: np.ndarray, panelled: bool, reach: floa
         model, anchors = iterate.model[span], iterate.anchors[span]
     build = _coupled_task if iterate.form.coupled else _independent_task
     task = build(iterate, columns, model, anchors, reach, seed)
+    task.stack = model
+    if iterate.centre is not None:
+        task.centre = _panels(iterate.centre[columns]) if panelled else iterate.centre[span]
     if panelled:
         task.finish = partial(_from_panels, iterate, columns, task, task.finish)
     return task
@@ -78,10 +89,10 @@ def _independent_task(
         wanted[:] = False
         for k in columns:
             independent.mark_unsettled(form, shard.alpha[k], shard.violations[k], reach, wanted)
-        if not panelled and E("CAPN", 0):
+        if not panelled and E("CAPN", 2):
             alpha, z = shard.alpha[columns[0]], shard.violations[columns[0]]
             entering = (wanted & (alpha == 0)).nonzero()[0]
-            most = int(E("CAPN", 0) * (wanted.sum() - len(entering))) + 100
+            most = int(E("CAPN", 2) * (wanted.sum() - len(entering))) + 100
             if len(entering) > most:
                 wanted[entering[z[entering].argpartition(-most)[:-most]]] = False
     elif not panelled and (stride := min(sizes.sum() // (2 * sizes[own]), int(E("STRIDE", 8)))) > 2:
@@ -150,6 +161,8 @@ def _keep_multipliers(shard: Shard, columns: np.ndarray, panel: np.ndarray) -> N
 
 def _from_panels(iterate: Iterate, columns: np.ndarray, task: Task, keep_multipliers: Callable[[], None]) -> None:
     keep_multipliers()
+    if task.centre is not None:
+        iterate.centre[columns] = task.centre.transpose(0, 2, 1).reshape(-1, task.centre.shape[1])[: len(columns)]
     iterate.rebuild(columns)
     iterate.model[columns, -1] = task.intercepts.ravel()[: len(columns)]
     iterate.anchors[columns] = task.anchors.ravel()[: len(columns)]

@@ -12,7 +12,7 @@ import numpy as np
 from hingeline.problem.problem import Problem
 
 import os
-_L1_SHARE = float(os.environ.get("L1S", 0.02))  # an identity row weighs as much as this share of the feature's column
+L1S = float(os.environ.get("L1S", 0.02))  # an identity row weighs as much as this share of the feature's column
 _POWERS = np.array([[1.0], [0.0]])
 _BALL_STIFFNESS = 3.0  # the first multiplier update, relative to the multiplier and the violation
 _STIFFEST_BALL = 1e6
@@ -75,10 +75,10 @@ class SmoothedPenalty(QuadraticPenalty):
         super().__init__(problem)
         self.penalty = penalty = problem.penalty
         K = problem.form.n_columns
-        column_sizes = problem.column_moments().mean_square * problem.total_weight
+        column_sizes = problem.column_moments().mean_square * (L1S * problem.total_weight + float(os.environ.get("L1D", 1)) * problem.n_features * problem.row_weight)
         column_sizes = np.append(np.where(column_sizes > 0, column_sizes, 1.0), 1.0)
         self.box = penalty.l1 * self.penalised
-        self.sigma = np.outer(np.full(K, sigma), _L1_SHARE * column_sizes)
+        self.sigma = np.outer(np.full(K, sigma), column_sizes)
         self.signs = np.zeros(problem.model_shape)
         # A hard margin stretches the model a little to make it feasible, and that must fit the bound too.
         self.radius = penalty.max_norm * (1 - 1e-3 * tol * problem.form.hard)

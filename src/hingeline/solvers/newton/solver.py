@@ -14,6 +14,7 @@ from hingeline.problem.certificate import Certificate
 from hingeline.problem.dual import dual_bound, without_rounding
 from hingeline.problem.separability import seems_inseparable
 from hingeline.problem.survey import survey
+from hingeline.solvers.base import Watch
 from hingeline.solvers.newton import line_search, steps
 from hingeline.solvers.newton.costs import STEP_OVERHEAD, block_unknowns, can_factor
 from hingeline.solvers.newton.factored import FactoredHessian
@@ -25,13 +26,13 @@ from hingeline.solvers.newton.start import first_sigma, sample_strides
 from hingeline.solvers.newton.working_set import Smoothing, Tally
 
 _STEPS_PER_SURVEY = 12  # as work, in steps on all constraints
+_PATIENCE = 40  # certificates without progress
+_NEARLY_EXACT = 1e-7
 TRACE = E("TRACE", 0)
 
 
 class Newton:
     name = "newton"
-    max_iter = 5000
-    patience = 40
 
     def __init__(
         self, certificate: Certificate, tol: float, start: np.ndarray | None, interrupted: Callable[[], bool]
@@ -47,6 +48,7 @@ class Newton:
         sizes = np.append(problem.column_moments().mean_square, 1.0)
         self.damping = E("DAMPING", 1e-9) * problem.row_weight * np.where(sizes > 0, sizes, 1.0)
         self.open = certificate.open_blocks(tol)
+        self.watch = Watch()
         self.finished = np.zeros(form.n_blocks, bool)
         if start is None:
             self.model, strides = np.zeros(problem.model_shape), sample_strides(problem)
@@ -54,6 +56,11 @@ class Newton:
             self.model, strides = start, None
             problem.shards.total(survey, start, form.columns_of(self.open), len(problem.class_sizes))
         self._load(strides)
+
+    @property
+    def stalled(self) -> str | None:
+        patience = _PATIENCE if self.certificate.gap > _NEARLY_EXACT else _PATIENCE // 5
+        return "precision" if self.watch.idle >= patience else None
 
     def step(self) -> bool:
         """One Newton step in every live block. Returns whether the certificate is due."""
@@ -86,6 +93,7 @@ class Newton:
         self.model = self.penalty.feasible(self.model)
         found = certificate.update(self.model, self.open)
         if TRACE: print("CERT", found.primal[0], found.dual[0], certificate.gap, "expected", self.schedules[0].objective)
+        self.watch.observe(certificate)
         self.open = certificate.open_blocks(self.tol)
         if final or certificate.gap <= self.tol:
             return
@@ -187,7 +195,7 @@ class Newton:
         if form.hard and seems_inseparable(problem, self.mass, 2 * self.pull, imbalance)[self.live].any():
             self.finished[self.live] = True
         elif close:
-            squares = self.mass * form.cap if form.cap < np.inf else np.array([s.tally.squares for s in schedules])
+            squares = np.abs(self.mass) * form.cap if form.cap < np.inf else np.array([s.tally.squares for s in schedules])
             squares = np.minimum(squares, self.mass**2 / problem.row_weight)
             pull, _ = without_rounding(problem, squares, self.pull, self.model)
             dual = dual_bound(problem, self.mass, squares, pull, np.arange(form.n_columns))[0]

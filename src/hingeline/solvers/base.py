@@ -1,0 +1,53 @@
+"""What the driver asks of a solver."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from hingeline.problem.certificate import Certificate
+
+_PROGRESS = 0.98  # a bound must gain more than 2% to count
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float = 1e-4
+    max_iter: int | None = None
+    max_time: float | None = None
+    solver: str = "auto"
+    seed: int = 0
+    verbose: bool = False
+    cancelled: Callable[[], bool] = bool  # Ctrl-C reaches only the main thread, which passes it on here
+
+
+class Solver(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def stalled(self) -> str | None:
+        """Why more steps would not help: "iterations" or "precision"."""
+
+    def step(self) -> bool:
+        """Do one iteration. Returns whether the certificate is due."""
+
+    def certify(self, final: bool) -> None:
+        """Update the certificate. Unless it is ``final`` or the gap has closed, more steps follow."""
+
+
+@dataclass
+class Watch:
+    """Counts the certificates since the bounds last made progress."""
+
+    idle: int = 0
+    distance: float = math.inf
+    dual: float = 0.0
+
+    def observe(self, certificate: Certificate) -> None:
+        dual = float(certificate.dual.sum())
+        distance = float(certificate.primal.sum()) - dual
+        if distance < _PROGRESS * self.distance or _PROGRESS * dual > self.dual:
+            self.idle, self.distance, self.dual = 0, distance, dual
+        else:
+            self.idle += 1

@@ -1,0 +1,26 @@
+"""Make a small problem's solution exact: a gap of 1e-4 leaves the weights right to two digits only."""
+
+from hingeline.problem.certificate import Certificate
+from hingeline.problem.warm_start import restore_certified
+from hingeline.solvers.base import Solver
+from hingeline.solvers.newton.costs import STEP_OVERHEAD, factoring_work
+from hingeline.solvers.newton.solver import Newton
+
+_EXACT = 1e-13
+_GROWTH = 100.0  # the active constraints are known by now, so the stiffness may leap
+_MOST_STEPS = 20
+
+
+def polish(certificate: Certificate, solver: Solver) -> None:
+    """Go on with Newton steps, if they cost less than the Python around them."""
+    problem = certificate.problem
+    if certificate.gap <= _EXACT or problem.pass_work + factoring_work(problem) > STEP_OVERHEAD / 2:
+        return
+    if not isinstance(solver, Newton):
+        restore_certified(problem)
+        solver = Newton(certificate, _EXACT, certificate.model.copy(), bool)
+    solver.aim_for(_EXACT, _GROWTH)
+    for _ in range(_MOST_STEPS):
+        if solver.live:
+            solver.step()
+    solver.certify(final=True)
