@@ -2,6 +2,8 @@
 
 import inspect
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -34,16 +36,22 @@ def fit(rows: Encoded, labels: Labels, parameters: dict[str, Any], C: str, folds
     if C == "auto":
         return _tuned(rows, labels, parameters, folds or FOLDS)
     estimator = LinearSVM(float(C), **{"verbose": not _is_cheap(rows, labels), **parameters})
+    with plain_refusal(), working("Fitting"):
+        estimator.fit(*rows)
+    return estimator.set_params(verbose=False)
+
+
+@contextmanager
+def plain_refusal() -> Iterator[None]:
+    """Word the lack of a hard margin for the command's users."""
     try:
-        with working("Fitting"):
-            estimator.fit(*rows)
+        yield
     except NotSeparableError as error:
         numbers = ", ".join(str(row + 1) for row in error.rows[:20]) + ", ..." * (len(error.rows) > 20)
         raise ValueError(
             "The classes are not linearly separable, so there is no hard margin. Use a finite -C. "
             f"Counting rows with a label from 1, these cannot be separated even on their own: {numbers}."
         ) from None
-    return estimator.set_params(verbose=False)
 
 
 def quality(estimator: Any, rows: Encoded, labels: Labels, folds: int | None) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """`hingeline train`."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +15,7 @@ from hingeline.io.files import find
 from hingeline.io.options import ColumnOptions, ReadOptions
 
 _COLUMNS, _MODEL, _SOLVER = "Columns of a table (decided from their cells unless given)", "Model", "Solver"
+_LARGE = "Data larger than memory"
 
 
 def _columns(help: str) -> object:
@@ -27,6 +30,18 @@ def _checked_c(text: str) -> str:
     if not is_valid:
         raise typer.BadParameter("it must be a positive number, auto or inf.")
     return text.lower()
+
+
+def _out_of_core(given: dict[str, Any]) -> Any:
+    """The module that trains through Dask. What it cannot do is refused before the data is read."""
+    if given["c"] == "auto" or given["cv"] or given["probability"]:
+        raise ValueError(
+            "-C auto, --cv and --probability cross-validate, which works in memory only. Leave them out "
+            "with --memory-limit and --scheduler; to choose C, train on a part of the data first."
+        )
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise ImportError("--memory-limit and --scheduler need Dask: pip install 'hingeline[dask]'.")
+    return import_module("hingeline.cli.out_of_core")
 
 
 @reads_data
@@ -100,6 +115,12 @@ def train(
         bool | None,
         option(_SOLVER, "Show the gap as it closes. By default, on large data.", "--verbose/--quiet"),
     ] = None,
+    memory_limit: Annotated[
+        str | None, option(_LARGE, "Train out of core within this much, such as 3GB.", metavar="SIZE")
+    ] = None,
+    scheduler: Annotated[
+        str | None, option(_LARGE, "Train on the Dask cluster with this scheduler.", metavar="ADDRESS")
+    ] = None,
     **reading: Any,
 ) -> None:
     """Train a model on a table, a LIBSVM file or shards of either, and say how good it is."""
@@ -108,19 +129,29 @@ def train(
         raise ValueError("--cv takes at least 2 folds, or 0 for none.")
     paths = find(data)
     check_output(output, paths)
+    in_memory = memory_limit is None and scheduler is None
+    if not in_memory:
+        out_of_core = _out_of_core(given)
+        cluster = out_of_core.Cluster.of(memory_limit, scheduler)
     with working(f"Reading {paths[0] if len(paths) == 1 else f'{len(paths):,} files'}") as progress:
         from hingeline.io.training import survey
 
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
-        training = survey(paths, target, read, columns, keep=True, progress=progress)
-        rows = training.whole()
+        training = survey(paths, target, read, columns, keep=in_memory, progress=progress)
+        rows = training.whole() if in_memory else None
     with without_pandas():
         from hingeline.cli import fitting, summary
 
-    estimator = fitting.fit(rows, training.labels, fitting.parameters(given, training.labels), c, cv)
+    parameters = fitting.parameters(given, training.labels)
+    if rows is None:
+        estimator = out_of_core.fit(training, parameters, c, cluster)
+    else:
+        estimator = fitting.fit(rows, training.labels, parameters, c, cv)
     model = training.model(estimator)
     model.save(output)
-    result = summary.of_training(training, model) | fitting.quality(estimator, rows, training.labels, cv)
+    result = summary.of_training(training, model)
+    if rows is not None:
+        result |= fitting.quality(estimator, rows, training.labels, cv)
     if json:
         print_json(result)
     else:

@@ -16,6 +16,8 @@ from hingeline.cluster.store import Store
 from hingeline.problem.shards import Shard
 from hingeline.threads import Team, team
 
+SHORT_OF_MEMORY = "They may be short of memory: give them more, or use smaller partitions."
+
 Holdings = Mapping[str, Sequence[int]]  # the numbers of the partitions at each address
 
 
@@ -81,6 +83,8 @@ class Workers:
         )
         try:
             return dict(zip(partitions, self._client.gather(futures), strict=True))
+        except distributed.KilledWorker:
+            raise OSError(f"Reading one partition killed several workers. {SHORT_OF_MEMORY}") from None
         finally:
             for future in futures:  # a traceback would hold them, and keep the other tasks going
                 future.release()

@@ -1,6 +1,6 @@
 """An object whose large arrays lie in scratch files, and are mapped only while it is in use.
 
-Code that uses it sees ordinary arrays. It reads only the pages that it touches, and its writes reach the files.
+Code that uses it sees ordinary arrays. It reads only the pages that it touches, and its writes last.
 """
 
 import mmap

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from hingeline.cluster import sums
-from hingeline.cluster.hosts import Hosts, Partition
+from hingeline.cluster.hosts import SHORT_OF_MEMORY, Hosts, Partition
 from hingeline.problem.shards import Sum
 from hingeline.solvers.newton import steps
 from hingeline.threads import Team
@@ -48,7 +48,7 @@ class ClusterShards:
         return sums.finished(total)
 
     def results(self, step: Callable[..., Any], numbers: Iterable[int]) -> list[Any]:
-        """A step's unfinished sum over each of these partitions, left where it is. Call ``total`` just before."""
+        """A step's unfinished sum over each of these partitions, left there. Call ``total`` just before."""
         return self._hosts.results(_call(step, ()), {n: self._owners[n] for n in numbers})
 
     def _round(self, calls: list[bytes]) -> Any:
@@ -65,8 +65,8 @@ class ClusterShards:
             total, missing = sums.plus(total, part), lost | lost_now
         if missing:
             raise OSError(
-                f"Workers were lost {_RECOVERIES + 1} times in a row at the same point of the fit. They may "
-                "be short of memory: give them more, or use smaller partitions."
+                f"Workers were lost {_RECOVERIES + 1} times in a row at the same point of the fit. "
+                + SHORT_OF_MEMORY
             )
         return total
 

@@ -72,9 +72,7 @@ def solve_partitions(
 ) -> Solution:
     """Each partition reads through ``shards_of``. The estimator's ``n_features_in_`` must be set."""
     if estimator.probability:
-        raise ValueError(
-            "Probabilities need cross-validation, which works in memory only. Fit without them, or on a sample."
-        )
+        raise ValueError("Probabilities need cross-validation, which works in memory only. Fit without them.")
     with (
         team(estimator.n_jobs) as threads,
         ClusterShards(partitions, available_hosts(threads), threads) as shards,

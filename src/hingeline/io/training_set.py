@@ -1,7 +1,7 @@
 """Training data, surveyed once, that can then be read whole or shard by shard."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,13 +41,17 @@ class TrainingSet(ABC):
         return estimator
 
     def whole(self) -> Encoded:
-        stack, labels, weights = Stack(sum(self.rows.values())), [], []
-        for shard in self.rows:
-            for X, y, weight in self.batches(shard):
-                stack.add(X)
-                labels.append(y)
-                weights += [] if weight is None else [weight]
-        return Encoded(stack.matrix(), np.concatenate(labels), np.concatenate(weights) if weights else None)
+        batches = (batch for shard in self.rows for batch in self.batches(shard))
+        return joined(batches, sum(self.rows.values()))
+
+
+def joined(batches: Iterable[Encoded], n_rows: int) -> Encoded:
+    stack, labels, weights = Stack(n_rows), [], []
+    for X, y, weight in batches:
+        stack.add(X)
+        labels.append(y)
+        weights += [] if weight is None else [weight]
+    return Encoded(stack.matrix(), np.concatenate(labels), np.concatenate(weights) if weights else None)
 
 
 class Stack:

@@ -78,10 +78,11 @@ class Matrix:
             rows, weights, groups = rows[order], weights[order], groups[order]
         bounds = groups.searchsorted(np.arange(n_groups + 1, dtype=groups.dtype)).tolist()
         height = max(512, WORKSPACE // (4 * width))
+        room = np.empty((min(height, len(rows)), width))  # once: on Dask workers, allocating is dear
         for gram, start, stop in zip(out, bounds, bounds[1:], strict=False):
             for first in range(start, stop, height):
                 part = slice(first, min(first + height, stop))
-                block = np.empty((part.stop - first, width))
+                block = room[: part.stop - first]
                 added = kernels.gather(self.storage, rows[part], weights[part], bias, block)
                 gram += block[:added].T @ block[:added]
                 if added < len(block):

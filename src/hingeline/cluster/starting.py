@@ -16,9 +16,9 @@ from distributed import Client, Nanny, Scheduler, SpecCluster, Worker
 SMALLEST_LIMIT = 1_200_000_000  # two processes' libraries take half of it
 _WORKER_BYTES = 900_000_000  # a share below this goes mostly on libraries, so fewer workers do better
 _OWN_GROWTH = 150_000_000  # what this process may yet need, for the scheduler and the solver
+_PATIENCE = 10  # seconds to wait for the user's scheduler, and then for a worker
 
 _SETTINGS = {
-    "distributed.scheduler.reuse-broadcast-comm": True,
     "distributed.scheduler.worker-ttl": None,  # a worker that compiles or waits for the disk is not dead
     "distributed.worker.profile.enabled": False,
     # The rows are not Dask's to spill, so a paused worker would never resume.
@@ -75,6 +75,21 @@ def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
             Client(cluster) as client,
         ):
             yield client
+
+
+@contextmanager
+def connected_client(address: str) -> Iterator[Client]:
+    """A client of the user's cluster, which goes on running afterwards."""
+    try:
+        client = Client(address, timeout=_PATIENCE)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except TimeoutError:
+            raise ValueError(f"The cluster at {address} has no workers.") from None
+        yield client
 
 
 def _scratch_folder() -> str | None:

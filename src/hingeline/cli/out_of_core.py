@@ -1,0 +1,110 @@
+"""`train` with --memory-limit or --scheduler: workers read the files, and the rows stay with them."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dask.utils import parse_bytes
+
+from hingeline.cli.fitting import plain_refusal
+from hingeline.cli.terminal import working
+from hingeline.cluster.hosts import Partition
+from hingeline.cluster.starting import SMALLEST_LIMIT, connected_client, local_client
+from hingeline.estimators.linear_svm import LinearSVM
+from hingeline.estimators.partitioned import Block, shards_of, solve_partitions
+from hingeline.io.training_set import Encoded, TrainingSet, joined
+from hingeline.matrix import as_matrix
+from hingeline.problem.shards import Shard
+
+SHARD_BYTES = 1 << 25  # enough to make the Python around a step negligible, and little to hold in memory
+ROW_BYTES = 100  # what the solver keeps for a row of two classes
+
+
+@dataclass
+class Cluster:
+    """The user's cluster, or the memory within which to start one."""
+
+    memory_limit: int
+    scheduler: str | None
+
+    @classmethod
+    def of(cls, memory_limit: str | None, scheduler: str | None) -> "Cluster":
+        if memory_limit is None:
+            return cls(0, scheduler)
+        if scheduler is not None:
+            raise ValueError("Pass --memory-limit or --scheduler, not both: a cluster has its own limits.")
+        try:
+            size = parse_bytes(memory_limit)
+        except (ValueError, OverflowError):
+            size = 0
+        if size < SMALLEST_LIMIT:
+            raise ValueError(
+                f"--memory-limit takes a size of at least {SMALLEST_LIMIT / 1e9:g}GB, not {memory_limit!r}."
+            )
+        return cls(size, None)
+
+    def client(self, n_jobs: int | None) -> AbstractContextManager[Any]:
+        if self.scheduler is None:
+            return local_client(self.memory_limit, n_jobs)
+        return connected_client(self.scheduler)
+
+
+def fit(training: TrainingSet, parameters: dict[str, Any], C: str, cluster: Cluster) -> LinearSVM:
+    estimator = LinearSVM(float(C), **{"verbose": True, **parameters})
+    estimator._validate_params()
+    estimator.n_features_in_ = training.n_features
+    with cluster.client(estimator.n_jobs) as client, plain_refusal(), working("Fitting"):
+        partitions = _partitions(training, len(client.nthreads()))
+        solution = solve_partitions(estimator, partitions, time.perf_counter())
+    estimator._adopt(*solution)
+    return estimator.set_params(verbose=False)
+
+
+def _partitions(training: TrainingSet, n_workers: int) -> list[Partition]:
+    """One for each file, but a file that holds more than a worker's share is divided."""
+    share = math.ceil(sum(training.rows.values()) / n_workers)
+    pieces = []
+    for path, size in training.rows.items():
+        count = math.ceil(size / share - 0.25) or min(size, 1)
+        pieces += [(path, range(size * n // count, size * (n + 1) // count)) for n in range(count)]
+    return [
+        Partition(_read, (number, training, path.absolute(), rows, training.rows[path]))
+        for number, (path, rows) in enumerate(pieces)
+    ]
+
+
+def _read(number: int, training: TrainingSet, path: Path, rows: range, size: int) -> Iterator[Shard]:
+    return shards_of(number, _stacked(_within(training.batches(path), path, rows, size)))
+
+
+def _within(batches: Iterator[Encoded], path: Path, rows: range, size: int) -> Iterator[Encoded]:
+    """Some rows of a file that had ``size`` rows when it was surveyed."""
+    done = 0
+    for batch in batches:
+        start, stop = max(rows.start - done, 0), min(rows.stop - done, len(batch.y))
+        if stop - start == len(batch.y) > 0:
+            yield batch
+        elif start < stop:
+            yield Encoded._make(None if part is None else part[start:stop] for part in batch)
+        done += len(batch.y)
+        if rows.stop <= done and rows.stop < size:
+            return
+    if done != size:
+        raise ValueError(f"{path} has changed since training began: it had {size:,} rows, and has {done:,}.")
+
+
+def _stacked(batches: Iterator[Encoded]) -> Iterator[Block]:
+    """Batches joined until they make a shard."""
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        size += as_matrix(batch.X).nbytes + ROW_BYTES * len(batch.y)
+        if size >= SHARD_BYTES:
+            yield joined(waiting, sum(len(batch.y) for batch in waiting))
+            waiting, size = [], 0
+    if waiting:
+        yield joined(waiting, sum(len(batch.y) for batch in waiting))
