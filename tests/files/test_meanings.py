@@ -82,6 +82,13 @@ def test_a_stray_cell_among_numbers_is_named(path, stray):
         surveyed(table(path, x=[1.5, 2.5, 3.5, stray]))
 
 
+def test_measurements_among_notes_do_not_become_categories(path):
+    table(path, x=[*np.arange(30) * 1.5, *["not measured"] * 70])
+    with pytest.raises(ValueError, match="'not measured' in column 'x'"):
+        surveyed(path)
+    assert surveyed(path, missing=["not measured"]).encoder.columns[0].mean == 21.75
+
+
 @pytest.mark.parametrize(
     "form",
     [

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
 from hingeline.io import libsvm, npz
 from hingeline.io.files import format_of
@@ -32,7 +33,8 @@ def aligned(X: Any, n_features: int, index_base: int, path: Path) -> tuple[Any, 
         return X, np.empty(0, int)
     if X.indices.min(initial=index_base) < index_base:
         raise ValueError(
-            f"{path} has the index 0, but the model counts its features from 1. See --index-base."
+            f"{path} has the index 0, but the model counts its features from 1. If only this file counts "
+            "from 0, pass --index-base 0. If the training file did too, train again with that option."
         )
     end = n_features + index_base
     unseen = X.indices[X.indices >= end] if X.shape[1] > end else np.empty(0, int)
@@ -50,40 +52,20 @@ class MatrixSet(TrainingSet):
         self.is_sparse = format_of(paths[0], options) == "libsvm"
         self._stack: Stack | None = None
         self._kept_labels: list[Coded] = []
-        counts: Counter[str] = Counter()
-        width, lowest, self.dtype = 0, 1, "float32"
+        self._counts: Counter[str] = Counter()
+        self._width, self._has_index_0, self.dtype = 0, False, "float32"
         for path in paths:
-            for X, labels in self._labelled(path):
-                if issparse(X) != self.is_sparse:
-                    raise ValueError(f"{paths[0]} and {path} have different formats.")
-                counts.update(labels.counts())
-                check_classes(len(counts), str(path))
-                self.rows[path] += X.shape[0]
+            if (format_of(path, options) == "libsvm") != self.is_sparse:
+                raise ValueError(f"{paths[0]} and {path} have different formats.")
+            for X, labels in matrix_blocks(path, options):
+                self._survey(path, *_labelled(X, labels), keep)
+                self.skipped += int((labels.codes < 0).sum())
                 progress(sum(self.rows.values()))
-                if self.is_sparse:
-                    width, lowest = max(width, X.shape[1]), lowest and int(X.indices.min(initial=1))
-                else:
-                    width = aligned(X, width or X.shape[1], 0, path)[0].shape[1]
-                self.dtype = np.promote_types(self.dtype, X.dtype).name
-                if keep and self.is_sparse:
-                    self._keep(X, labels, paths)
-        source = str(paths[0]) if len(paths) == 1 else "The data"
-        is_numeric = all(map(PLAIN_NUMBER.fullmatch, counts))
-        self.labels = (
-            Labels.from_numbers(counts, source) if is_numeric else Labels.from_texts(counts, source, True)
-        )
-        self.index_base = (
-            (lowest if options.index_base is None else options.index_base) if self.is_sparse else 0
-        )
-        self.n_features = width - self.index_base
-        if self.is_sparse and lowest < self.index_base:
-            raise ValueError(f"{source} has the index 0, so it does not count its features from 1.")
-        if not self.n_features:
-            raise ValueError(f"{source} has labels, but no features.")
-        check_model_size(self.n_features, len(self.labels.names))
+        self._conclude(str(paths[0]) if len(paths) == 1 else "The data")
 
     def batches(self, shard: Path) -> Iterator[Encoded]:
-        return (self._encoded(X, [labels], shard) for X, labels in self._labelled(shard, count=False))
+        for X, labels in starmap(_labelled, matrix_blocks(shard, self.options)):
+            yield self._encoded(X, [labels], shard)
 
     def model(self, estimator: Any) -> Any:
         if self.is_sparse:
@@ -100,17 +82,38 @@ class MatrixSet(TrainingSet):
         X, _ = aligned(X.astype(self.dtype, copy=False), self.n_features, self.index_base, path)
         return Encoded(X, self.labels.values[np.concatenate(list(map(self.labels.indices, labels)))], None)
 
-    def _labelled(self, path: Path, count: bool = True) -> Iterator[tuple[Any, Coded]]:
-        for X, labels in matrix_blocks(path, self.options):
-            if (labelled := labels.codes >= 0).all():
-                yield X, labels
-            else:
-                self.skipped += count * int((~labelled).sum())
-                yield X[np.flatnonzero(labelled)], labels.part(labelled)
+    def _survey(self, path: Path, X: Any, labels: Coded, keep: bool) -> None:
+        self._counts.update(labels.counts())
+        check_classes(len(self._counts), str(path))
+        self.rows[path] += X.shape[0]
+        self.dtype = np.promote_types(self.dtype, X.dtype).name
+        if not self.is_sparse:
+            self._width = self._width or X.shape[1]
+            aligned(X, self._width, 0, path)  # refuses another width
+            return
+        self._width = max(self._width, X.shape[1])
+        self._has_index_0 = self._has_index_0 or not X.indices.all()
+        if keep:
+            if self._stack is None:
+                blocks = 1 + sum(shard.stat().st_size for shard in self.rows) / libsvm.BLOCK_BYTES
+                self._stack = Stack(expected_rows=X.shape[0] * blocks)
+            self._stack.add(X)
+            self._kept_labels.append(labels)
 
-    def _keep(self, X: csr_array, labels: Coded, paths: list[Path]) -> None:
-        if self._stack is None:
-            blocks = 1 + sum(path.stat().st_size for path in paths) / libsvm.BLOCK_BYTES
-            self._stack = Stack(expected_rows=X.shape[0] * blocks)
-        self._stack.add(X)
-        self._kept_labels.append(labels)
+    def _conclude(self, source: str) -> None:
+        if all(map(PLAIN_NUMBER.fullmatch, self._counts)):
+            self.labels = Labels.from_numbers(self._counts, source)
+        else:
+            self.labels = Labels.from_texts(self._counts, source, exact=True)
+        if self._has_index_0 and self.options.index_base == 1:
+            raise ValueError(f"{source} has the index 0, so it does not count its features from 1.")
+        self.index_base = int(self.is_sparse and not self._has_index_0 and self.options.index_base != 0)
+        self.n_features = self._width - self.index_base
+        if not self.n_features:
+            raise ValueError(f"{source} has labels, but no features.")
+        check_model_size(self.n_features, len(self.labels.names))
+
+
+def _labelled(X: Any, labels: Coded) -> tuple[Any, Coded]:
+    rows = np.flatnonzero(labels.codes >= 0)
+    return (X, labels) if len(rows) == X.shape[0] else (X[rows], labels.part(rows))

@@ -13,53 +13,48 @@ from hingeline.io.tables.batch import Batch, coded, is_filled, is_list, pc
 from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling, as_lists
 
 
-def read_values(batch: Batch, name: str, spelling: NumberSpelling | DateSpelling) -> np.ndarray:
-    """A column's numbers, with NaN for empty cells. Any other cell is an error."""
-    values = spelling.read(batch[name])
-    if (unread := np.isinf(values)).any():
-        option = "--decimal" if isinstance(spelling, NumberSpelling) else "--date-order"
-        raise ValueError(
-            f"{batch.quote(name, unread.argmax())} is not {spelling}. Correct the cell, "
-            f"or describe the file with {option} or --missing."
-        )
-    return values
-
-
 @dataclass(frozen=True)
-class Number:
+class _Standardised:
     """One feature, (value - mean) / scale. An empty cell counts as the mean."""
 
-    kind: ClassVar = "number"
     width: ClassVar = 1
     name: str
     mean: float
     scale: float
+
+    def feature_names(self) -> list[str]:
+        return [self.name]
+
+    def _read(self, batch: Batch, spelling: NumberSpelling | DateSpelling, option: str) -> np.ndarray:
+        """The values, with NaN for empty cells. Any other cell is an error."""
+        values = spelling.read(batch[self.name])
+        if (unread := np.isinf(values)).any():
+            raise ValueError(
+                f"{batch.quote(self.name, unread.argmax())} is not {spelling}. Correct the cell, "
+                f"or describe the file with {option} or --missing."
+            )
+        return values
+
+
+@dataclass(frozen=True)
+class Number(_Standardised):
+    kind: ClassVar = "number"
     decimal: DecimalMark = "."
     unit: str = ""
 
     def values(self, batch: Batch) -> np.ndarray:
-        return read_values(batch, self.name, NumberSpelling(self.decimal, self.unit))
-
-    def feature_names(self) -> list[str]:
-        return [self.name]
+        return self._read(batch, NumberSpelling(self.decimal, self.unit), "--decimal")
 
 
 @dataclass(frozen=True)
-class Date:
-    """A number: the days since 1970."""
+class Date(_Standardised):
+    """Its values are the days since 1970."""
 
     kind: ClassVar = "date"
-    width: ClassVar = 1
-    name: str
-    mean: float
-    scale: float
     order: DateOrder | None = None
 
     def values(self, batch: Batch) -> np.ndarray:
-        return read_values(batch, self.name, DateSpelling(self.order))
-
-    def feature_names(self) -> list[str]:
-        return [self.name]
+        return self._read(batch, DateSpelling(self.order), "--date-order")
 
 
 @dataclass(frozen=True)

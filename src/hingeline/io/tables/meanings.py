@@ -23,6 +23,9 @@ Passes = Callable[[], Iterable[Batch]]  # each call goes through the training ro
 
 SENTENCE_WORDS = 5  # a column with this many words a cell is text
 PHRASE_WORDS = 3  # and with this many, if its cells vary too much to be categories
+MANY_PHRASES = 100
+STRAY_SHARE = 0.02  # so few other cells among whole numbers are slips, not codes
+
 MANY_VALUES = 20  # a column with no more different values than this is never an identifier
 
 _NAMES_A_ROW = re.compile(r"(^|[\W_])(?i:id|uid|uuid)$|[a-z]I[dD]$|^(?i:id[\W_]|index$|unnamed:? \d+$)")
@@ -99,10 +102,8 @@ class Census:
         filled = counts.total() - counts[""]
         if name not in self.told:
             is_varied = 2 * len(counts) > filled
-            has_phrases = self.surveys[name].words >= PHRASE_WORDS * filled and not _NAMES_A_PERSON.search(
-                name
-            )
-            if has_phrases and (is_varied or len(counts) > 100):
+            has_phrases = self.surveys[name].words >= PHRASE_WORDS * filled
+            if has_phrases and (is_varied or len(counts) > MANY_PHRASES) and not _NAMES_A_PERSON.search(name):
                 return "text"
             if is_varied and len(counts) > MANY_VALUES:
                 return "identifier"
@@ -146,9 +147,8 @@ class Census:
     @cached_property
     def _settled_marks(self) -> list[DecimalMark]:
         settled = [survey.best for survey in self.surveys.values() if len(survey.readings) == 1]
-        return list(
-            {key.decimal for key, found in settled if isinstance(key, NumberSpelling) and not found.unread}
-        )
+        clean = [spelling for spelling, reading in settled if not reading.unread]
+        return list({spelling.decimal for spelling in clean if isinstance(spelling, NumberSpelling)})
 
 
 def _told(first: Batch, reserved: Sequence[str], options: ColumnOptions) -> dict[str, str]:
@@ -168,9 +168,9 @@ def _has_stray_cells(survey: Survey) -> bool:
     spelling, reading = survey.best
     is_measured = isinstance(spelling, DateSpelling) or not reading.is_whole
     has_notes = reading.high - reading.low > MANY_VALUES and len(reading.unread_texts) <= FEW
-    return reading.count > reading.unread and (
-        is_measured or has_notes or reading.count >= 50 * reading.unread
-    )
+    if reading.count <= reading.unread:
+        return is_measured and has_notes and reading.count > MANY_VALUES
+    return is_measured or has_notes or reading.unread <= STRAY_SHARE * reading.count
 
 
 def _having(kinds: dict[str, str], kind: str) -> list[str]:

@@ -4,12 +4,12 @@ import math
 import re
 import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 
-from hingeline.io.options import ColumnOptions
+from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
 from hingeline.io.tables.batch import Batch, as_text, emptied, is_list, is_numeric, pc
 from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling, as_lists, usual_unit
 
@@ -97,9 +97,8 @@ class Survey:
         self.readings = {key: reading for key, reading in self.readings.items() if reading.unread == fewest}
         if fewest:
             texts, counts = as_text(cells).drop_null().value_counts().flatten()
-            self.words += int(
-                (pc.count_substring_regex(texts, _WORD_BREAK).to_numpy() + 1) @ counts.to_numpy()
-            )
+            words = pc.count_substring_regex(texts, _WORD_BREAK).to_numpy() + 1
+            self.words += int(words @ counts.to_numpy())
 
     @property
     def best(self) -> tuple[Spelling, Reading]:
@@ -120,14 +119,12 @@ class Survey:
         sample = present.take(np.arange(0, len(present), len(present) // 64 + 1)).to_pylist()
         if not sample:
             return []
-        if _SHOWS_A_POINT.search(joined := "\n".join(sample) + "\n") and _PLAIN.fullmatch(
-            joined
-        ):  # the usual case
+        lines = "\n".join(sample) + "\n"
+        if _SHOWS_A_POINT.search(lines) and _PLAIN.fullmatch(lines):  # the usual case, with nothing to try
             return [NumberSpelling(self.options.decimal or ".")]
-        marks: list[Any] = [self.options.decimal] if self.options.decimal else [".", ","]
-        orders: list[Any] = (
-            [self.options.date_order] if self.options.date_order else [None, "dmy", "mdy", "ymd"]
-        )
+        mark, order = self.options.decimal, self.options.date_order
+        marks = [mark] if mark else get_args(DecimalMark)
+        orders = [order] if order else [None, *get_args(DateOrder)]
         has_dates = 2 * sum(bool(_LIKE_A_DATE.match(text)) for text in sample) > len(sample)
         unit = usual_unit(sample)
         return [*(NumberSpelling(mark, unit) for mark in marks), *map(DateSpelling, orders * has_dates)]
@@ -143,6 +140,5 @@ class Survey:
             reading.unread += len(unread)
             reading.first_unread = reading.first_unread or batch.quote(self.name, unread[0])
             if len(reading.unread_texts) <= FEW:
-                reading.unread_texts.update(
-                    as_text(batch[self.name].take(unread).unique()[: FEW + 1]).to_pylist()
-                )
+                texts = as_text(batch[self.name].take(unread)).unique()
+                reading.unread_texts.update(texts[: FEW + 1].to_pylist())
