@@ -68,17 +68,15 @@ def choose_units(
         shift = np.where((far | centre) & (shards.total(_gaps) == 0), mean, 0.0)
     if (far & (shift != 0)).any():  # these variances are lost to rounding until they are measured again
         shards.total(_read_as, shift, ones, work=0)
-        variance = measure(shards, total_weight).variance
-    scale = ones
-    if standardize:
-        constant = variance <= (4 * EPSILON * mean) ** 2
-        scale = np.sqrt(np.where(constant, 1.0, variance))
-    if not intercept:
-        shift = np.zeros(n_features)
+        moments = measure(shards, total_weight)
+        mean, variance = shift + moments.mean, moments.variance
+        shift = np.where(shift != 0, mean, 0.0)  # a constant column now comes out as exactly 0
+    variance = np.where(variance > (EPSILON * mean) ** 2, variance, 0.0)
+    scale = np.sqrt(np.where(variance > 0, variance, 1.0)) if standardize else ones
+    shift *= intercept
     shards.total(_read_as, shift, 1 / scale, work=0)
-    mean_square = np.where(shift != 0, np.maximum(variance, 0.0), mean_square)
     units = Units(shift if shift.any() else None, scale if standardize else None)
-    return units, Moments((mean - shift) / scale, mean_square / scale**2)
+    return units, Moments((mean - shift) / scale, np.where(shift != 0, variance, mean_square) / scale**2)
 
 
 def check_values(shards: Shards) -> None:

@@ -41,13 +41,13 @@ class Watch:
     """Counts the certificates since the bounds last made progress."""
 
     idle: int = 0
-    distance: float = math.inf
+    primal: float = math.inf
     dual: float = 0.0
 
-    def observe(self, certificate: Certificate) -> None:
-        dual = float(certificate.dual.sum())
-        distance = float(certificate.primal.sum()) - dual
-        if distance < _PROGRESS * self.distance or _PROGRESS * dual > self.dual:
-            self.idle, self.distance, self.dual = 0, distance, dual
+    def observe(self, certificate: Certificate, tol: float) -> None:
+        primal, dual = float(certificate.primal.sum()), float(certificate.dual.sum())
+        closer = primal - dual < _PROGRESS * (self.primal - self.dual) or _PROGRESS * dual > self.dual
+        if closer or primal < (1 - max(tol, 1e-10)) * self.primal:
+            self.idle, self.primal, self.dual = 0, primal, dual
         else:
             self.idle += 1

@@ -9,7 +9,7 @@ from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings, Solver
 from hingeline.solvers.coordinate.solver import Coordinate
-from hingeline.solvers.newton.costs import STEP_OVERHEAD, block_unknowns, can_factor, edge_work, factoring_work
+from hingeline.solvers.newton.costs import STEP_OVERHEAD, block_unknowns, can_factor, edge_work, factoring_work, is_small
 from hingeline.solvers.newton.solver import Newton
 
 
@@ -18,7 +18,7 @@ def choose_solver(
 ) -> Solver:
     problem, automatic = certificate.problem, settings.solver == "auto"
     possible = problem.whole is not None and not problem.penalty.bounded
-    wanted = possible and (coordinate_work(problem) < newton_work(problem) if automatic else settings.solver == "coordinate")
+    wanted = possible and (not is_small(problem) and coordinate_work(problem) < newton_work(problem) if automatic else settings.solver == "coordinate")
     if not wanted:
         return Newton(certificate, settings.tol, start, interrupted)
     coordinate = Coordinate(certificate, settings.tol, start, interrupted, settings.seed)
@@ -76,7 +76,7 @@ def coordinate_work(problem: Problem) -> float:
         sweeps += 5 * min(form.C * problem.row_weight * row_size / (1 if form.squared else form.delta), 1e6)
         if not problem.dense and not can_factor(problem):
             sweeps = min(sweeps, 50)
-    return sweeps * problem.pass_work
+    return sweeps * (problem.pass_work + (0 if problem.penalty.l2 else STEP_OVERHEAD))
 
 
 def should_hand_over(problem: Problem, tol: float, trail: list[tuple[float, float]]) -> bool:

@@ -3,7 +3,7 @@
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.warm_start import restore_certified
 from hingeline.solvers.base import Solver
-from hingeline.solvers.newton.costs import STEP_OVERHEAD, factoring_work
+from hingeline.solvers.newton.costs import is_small
 from hingeline.solvers.newton.solver import Newton
 
 _EXACT = 1e-13
@@ -14,7 +14,7 @@ _MOST_STEPS = 20
 def polish(certificate: Certificate, solver: Solver) -> None:
     """Go on with Newton steps, if they cost less than the Python around them."""
     problem = certificate.problem
-    if certificate.gap <= _EXACT or problem.pass_work + factoring_work(problem) > STEP_OVERHEAD / 2:
+    if certificate.gap <= _EXACT or not is_small(problem):
         return
     if not isinstance(solver, Newton):
         restore_certified(problem)

@@ -13,6 +13,7 @@ from hingeline.matrix.lanes import LANES, largest, load, magnitude, prefetch, st
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, gap_after, own_gap, settle_intercepts, shrunk_score, shuffle, sweep_gap
+from hingeline.solvers.roots import clipped_sum_root
 
 
 class Rivals(NamedTuple):
@@ -61,34 +62,14 @@ def select(
 
 
 @inline
-def _root(targets: np.ndarray, count: int, gain: float, box: float, drag: float, wanted: float, tau: float) -> float:
-    """The tau at which ``sum(clip(gain * (targets - tau), 0, box)) - drag * tau = wanted``, by guarded Newton."""
-    low, high = -np.inf, np.inf
-    for _ in range(60):
-        excess, slope = -drag * tau - wanted, drag
-        for j in range(count):
-            value = gain * (targets[j] - tau)
-            excess += min(max(value, 0.0), box)
-            slope += gain * (0.0 < value < box)
-        if abs(excess) <= 1e-14 * (wanted + abs(slope * tau)):
-            break
-        low, high = (tau, high) if excess > 0 else (low, tau)
-        guess = tau + excess / slope
-        if guess == tau:
-            break
-        tau = guess if low < guess < high else 0.5 * (low + high)
-    return tau
-
-
-@inline
 def _solve_row(form: Form, targets: np.ndarray, count: int, q: float, old_sum: float) -> float:
     """Turn the v_j into the new multipliers before clipping. Returns tau."""
     stiffness = 1 + 0.5 / (form.C * q) if form.squared else 1.0
-    gain, drag = (1.0, 1 / stiffness) if form.shared_cap else (1 / stiffness, 1.0)
-    box, wanted, tau = np.inf if form.shared_cap else form.cap, drag * old_sum, 0.0
-    for capped in range(2):
-        tau = _root(targets, count, gain, box, drag, wanted, tau)
-        if capped or not form.shared_cap or tau + old_sum <= form.cap:
+    gain, drag = (1.0, 1 / stiffness) if form.shared_cap else (1 / stiffness, stiffness)
+    box, wanted = np.inf if form.shared_cap else form.cap, drag * old_sum
+    while True:
+        tau = clipped_sum_root(targets, count, box, drag, wanted)
+        if drag == 0 or not form.shared_cap or tau + old_sum <= form.cap:
             break
         drag, wanted = 0.0, form.cap
     if drag == 0:  # rounding must not leave the sum above the cap

@@ -91,7 +91,7 @@ class Coordinate:
         if final or certificate.gap <= self.tol:
             return
         certificate.release()
-        self.watch.observe(certificate)
+        self.watch.observe(certificate, self.tol)
         model[:, -1] = intercepts
         gap = np.where(self.open, np.minimum(found.primal, 2 * found.dual + self.seen) - found.dual, 0.0)
         self.unseen = np.maximum(gap - self.seen, 0.0)
@@ -147,7 +147,7 @@ class Coordinate:
                 gap += size * min(1, moved * self.iterate.share / pace.threshold)
             goal = max(tol * size, E("LOOSE", 0.003) * unseen if task.complete else E("FIRST", 0.3) * size)
             if TRACE and blocks[0] == 0: print("  ", outcome, goal, together)
-            if gap <= goal or visits >= limit or self.interrupted():
+            if gap <= goal or visits >= limit or sweeps >= 300 or self.interrupted():
                 break
             large = len(order) * problem.row_work * (4 if panelled else 1) > E("HOTW", 2e6)
             if large and sweeps >= 3:
@@ -158,7 +158,7 @@ class Coordinate:
             allowed = (not large and task.centre is None) * min(_CALL_WORK / problem.row_work, limit - visits) * (sweeps >= 3 or not self.iterate.cold)
             pace = pace._replace(goal=goal, visits=float(allowed), seen=outcome.seen, reach=outcome.reach, seed=seed + sweeps * 2**32)
         task.finish()
-        self.visits[blocks] += visits * (4 if panelled else 1) / len(blocks)
+        self.visits[blocks] += (visits * (4 if panelled else 1) + sweeps * (1e5 + (task.centre is not None) * task.model.size) / problem.row_work) / len(blocks)
         self.seen[blocks] = gap / len(blocks)
 
     def _sweep_together(self, task: Task, order: np.ndarray, pace: Pace) -> Outcome:

@@ -30,3 +30,8 @@ def can_factor(problem: Problem) -> bool:
     """Whether whole Hessians fit in the workspace, and cost no more than the iterations that they replace."""
     fits = problem.form.n_blocks * block_unknowns(problem) ** 2 <= MATRIX_BUDGET
     return fits and factoring_work(problem) < 20 * (problem.pass_work + STEP_OVERHEAD)
+
+
+def is_small(problem: Problem) -> bool:
+    """Whether a step costs less than the Python around it."""
+    return problem.pass_work + factoring_work(problem) < STEP_OVERHEAD / 2

@@ -52,10 +52,10 @@ def _narrow(
         length = length - slope / curvature if curvature > 0 else -1.0
         if high == np.inf:
             length = min(length, 100 * low) if length > low else 4 * low
-        elif not low < length < high:
+        elif not low < length < high or (trial >= 5 and trial % 2):
             # The secant is quick on a smooth slope; halving the bracket's logarithm is sure on a staircase.
             secant = low - bracket[1] * (high - low) / (bracket[3] - bracket[1])
-            middle = np.sqrt(low * high) if low > 0 else min(secant, 0.1 * high)
+            middle = np.sqrt(low * high) if low > 0 else 0.01 * high
             length = secant if trial % 2 == 0 and low < secant < high else middle
         lengths[block], blocks[searching] = length, block
         searching += 1

@@ -63,7 +63,7 @@ class Schedule:
         """Whether a step that moves z this far would need constraints that were left out."""
         if move <= self.tightest:
             return False
-        self.reach = self.safety * move
+        self.reach = max(self.reach, self.safety * move)
         return True
 
     def follow(self, move: float) -> None:
@@ -72,7 +72,8 @@ class Schedule:
         pending = math.sqrt(memory * tally.change / sigma / tally.free_weight) if tally.free_weight else 0.0
         # Constraints lie about evenly in z, so this reach keeps the fewest.
         least = min(self.reach, 10 * self.form.delta) * min(self.fewest / max(tally.size - tally.far, 1), 4)
-        self.reach = max(self.safety * max(move, pending), least)
+        if self.reach < math.inf or tally.size > 2 * self.fewest:
+            self.reach = max(self.safety * max(move, pending), least)
         self.steps += 1
 
     def renew(self, decrement: float, penalty_change: float) -> float:
@@ -96,5 +97,5 @@ class Schedule:
         """Learn from a survey that did not close the gap. ``expected`` was the objective before it."""
         if self.objective - expected > max(self.slack, self.allowed):
             self.safety *= 2
-        elif finished:
+        if finished:
             self.target *= 0.3

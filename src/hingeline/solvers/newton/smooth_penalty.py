@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hingeline.jit import lean_kernel
 from hingeline.problem.problem import Problem
+from hingeline.solvers.roots import clipped_sum_root
 
 import os
 L1S = float(os.environ.get("L1S", 0.02))  # an identity row weighs as much as this share of the feature's column
@@ -64,6 +66,9 @@ class QuadraticPenalty:
 
     def recentre(self, model: np.ndarray, growth: np.ndarray) -> None:
         pass
+
+    def best_shift(self, model: np.ndarray) -> None:
+        """No score notices a shift common to all coupled columns, so the penalty alone decides it."""
 
     def feasible(self, model: np.ndarray) -> np.ndarray:
         """The nearby model with exact zeros, inside the norm bound."""
@@ -143,6 +148,10 @@ class SmoothedPenalty(QuadraticPenalty):
             model[:, :-1] *= limit / np.maximum(lengths, limit)
         return model
 
+    def best_shift(self, model: np.ndarray) -> None:
+        if self.form.coupled and self.penalty.l1 and not self.penalty.bounded:
+            _shift_columns(model, self.signs, self.sigma[0], self.penalty.l1, self.penalty.l2, np.empty(len(model)))
+
     def _signs(self, model: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(self.signs + self.sigma * model, -self.box), self.box)
 
@@ -157,3 +166,18 @@ class SmoothedPenalty(QuadraticPenalty):
         if not self.penalty.bounded:
             return self.pressure
         return np.maximum(self.pressure + self._rho() * self._overshoot(model), 0.0)
+
+
+@lean_kernel
+def _shift_columns(
+    model: np.ndarray, signs: np.ndarray, sigma: np.ndarray, l1: float, l2: float, values: np.ndarray
+) -> None:
+    """Shift each feature's weights until the penalty's gradient sums to zero over the classes."""
+    K = len(model)
+    for j in range(model.shape[1] - 1):
+        total = 0.0
+        for k in range(K):
+            values[k], total = signs[k, j] + sigma[j] * model[k, j] + l1, total + model[k, j]
+        tau = clipped_sum_root(values, K, 2 * l1, l2 * K / sigma[j], K * l1 - l2 * total)
+        for k in range(K):
+            model[k, j] -= tau / sigma[j]

@@ -54,7 +54,7 @@ class Newton:
             self.model, strides = np.zeros(problem.model_shape), sample_strides(problem)
         else:
             self.model, strides = start, None
-            problem.shards.total(survey, start, form.columns_of(self.open), len(problem.class_sizes))
+            self._survey()
         self._load(strides)
 
     @property
@@ -90,13 +90,15 @@ class Newton:
         # Between multiplier updates, the last update is the better dual point.
         committed = self.open & (finished | final | (self.smoothing.memory == 0))
         self.problem.shards.total(steps.commit, committed.nonzero()[0], work=0)
-        self.model = self.penalty.feasible(self.model)
-        found = certificate.update(self.model, self.open)
+        candidate = self.penalty.feasible(self.model)
+        found = certificate.update(candidate, self.open)
         if TRACE: print("CERT", found.primal[0], found.dual[0], certificate.gap, "expected", self.schedules[0].objective)
-        self.watch.observe(certificate)
+        self.watch.observe(certificate, self.tol)
         self.open = certificate.open_blocks(self.tol)
         if final or certificate.gap <= self.tol:
             return
+        if candidate is not self.model:
+            self._survey()
         expected, sampled = [schedule.objective for schedule in self.schedules], self.sampling
         self._load(None)
         for block in [] if sampled else self.live:
@@ -107,7 +109,13 @@ class Newton:
         self.tol, self.open = tol, self.certificate.open_blocks(tol)
         for schedule in self.schedules:
             schedule.target, schedule.growth, schedule.reach = tol, growth, np.inf
+        if not self.problem.penalty.quadratic:
+            self._survey()
         self._load(None)
+
+    def _survey(self) -> None:
+        problem, columns = self.problem, self.form.columns_of(self.open)
+        problem.shards.total(survey, self.model, columns, len(problem.class_sizes), work=problem.pass_work)
 
     def _load(self, strides: np.ndarray | None) -> None:
         self.certificate.release()
@@ -132,6 +140,7 @@ class Newton:
     def _direction(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Newton direction, and each block's decrement: twice what a full step would gain."""
         sigma = self.smoothing.sigma
+        self.penalty.best_shift(self.model)
         descent = self.pull - self.penalty.gradient(self.model)
         diagonal, rank_one = self.penalty.curvature(self.model)
         curvature = Curvature(diagonal + self.form.per_column(sigma)[:, None] * self.damping, rank_one)
@@ -151,7 +160,11 @@ class Newton:
 
         ones = np.ones(len(decrement))
         spreads, at_one = shards.total(steps.aim, direction, ones, blocks, work=listed * self.problem.row_work)
-        return line_search.search(slopes, line(ones, at_one), decrement, blocks), spreads.tolist()
+        lengths = line_search.search(slopes, line(ones, at_one), decrement, blocks)
+        for block in self.live:  # slopes this small are rounding error, and only a full step is exact
+            if decrement[block] < 1e-16 * self.schedules[block].objective and lengths[block] > 0.1:
+                lengths[block] = 1.0
+        return lengths, spreads.tolist()
 
     def _plan(self, lengths: np.ndarray, spreads: list[float], decrement: list[float]) -> tuple[np.ndarray, set[int]]:
         """Each block's growth in stiffness (0 for none), and the blocks that must wait for the next survey."""
