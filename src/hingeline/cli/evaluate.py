@@ -10,7 +10,7 @@ from hingeline.io.files import find
 
 @reads_data
 def evaluate(model: ModelFile, data: Data, target: Target = None, json: Json = False, **reading: Any) -> None:
-    """Measure a model on labelled data: accuracy, AUC, precision, recall and the confusion matrix."""
+    """Measure a model on labelled data. Gives accuracy, AUC, precision, recall and the confusion matrix."""
     given, paths = locals() | reading, find(data)
     with without_pandas():
         from hingeline.cli.applying import Application

@@ -123,7 +123,7 @@ def train(
     ] = None,
     **reading: Any,
 ) -> None:
-    """Train a model on a table, a LIBSVM file or shards of either, and say how good it is."""
+    """Train a model and say how good it is. DATA is a table, a LIBSVM file, or shards of either."""
     given = locals() | reading
     if cv == 1:
         raise ValueError("--cv takes at least 2 folds, or 0 for none.")
