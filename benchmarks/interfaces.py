@@ -32,10 +32,9 @@ def main() -> None:
         calls = (*_predictions(folder), *_small_calls(folder), *_new_process())
         print_table(["call", "Hingeline", "scikit-learn", "speed-up"], (_compared(*call) for call in calls))
         alone = (*_files(folder, Path(scratch)), *_commands(folder, Path(scratch)))
-        rows = [(name, duration(_seconds(call))) for name, call in alone]
+        print_table(["call", "time"], ((name, duration(_seconds(call))) for name, call in alone))
         cold = partial(_python, "-c", FIT_IRIS.format("hingeline", "LinearSVM"), NUMBA_CACHE_DIR=scratch)
-        rows.append(("the first fit ever: new process, iris, nothing compiled", duration(timed(cold)[0])))
-        print_table(["call", "time"], rows)
+        print(f"The first fit ever, on iris in a new process, takes {duration(timed(cold)[0])}.")
 
 
 def _compared(name: str, ours: Call, theirs: Call) -> list[str]:
@@ -44,18 +43,18 @@ def _compared(name: str, ours: Call, theirs: Call) -> list[str]:
 
 
 def _seconds(call: Call) -> float:
-    call()
-    return fastest(call, budget=4, most=3)[0] if timed(call)[0] > 0.1 else fastest(call, most=200)[0]
+    """The best of a warm-up and at least one more call."""
+    return min(timed(call)[0], fastest(call, budget=1, most=200)[0])
 
 
 def _predictions(folder: Path | None) -> Iterator[tuple[str, Call, Call]]:
     """Both sides score the same weights."""
-    for name, prepare in (("spam", "standardised"), ("letter", "standardised"), ("reuters", "raw")):
-        X, y = load(folder, name, prepare)
+    for name, bulk in (("spam", 10**6), ("letter", 10**6), ("a9a", 10**6), ("reuters", 10**5)):
+        X, y = load(folder, name)
         ours, theirs = hingeline.LinearSVM(multi_class="ovr", loss="squared_hinge").fit(X, y), LinearSVC()
         for attribute in ("coef_", "intercept_", "classes_", "n_features_in_"):
             setattr(theirs, attribute, getattr(ours, attribute))
-        for count, rows in (("one row", X[:1]), ("a million rows", X[np.arange(1_000_000) % len(y)])):
+        for count, rows in (("one row", X[:1]), (f"{bulk:,} rows", X[np.arange(bulk) % len(y)])):
             title = f"`predict`, {available(folder, name)}, {count}"
             yield title, partial(ours.predict, rows), partial(theirs.predict, rows)
 
