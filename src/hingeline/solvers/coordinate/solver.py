@@ -46,7 +46,7 @@ class Coordinate:
         typical = float(norms @ whole.weights) / problem.total_weight or 1.0
         form = form._replace(bias=form.bias * (E("RHO", 0.1) * typical) ** 0.5)
         penalty = problem.penalty
-        proximal = max(0.0, E("MU", 0.3) * penalty.l1 * typical**0.5 / form.delta - penalty.l2)
+        proximal = max(0.0, E("MU", 0.1 if form.squared else 0.3) * penalty.l1 * typical**0.5 / form.delta - penalty.l2)
         gain = 1 / (penalty.l2 + proximal)
         norms = gain * ((E("RELAX", 0.6) if penalty.l1 else 1) * np.maximum(norms, _SHORTEST_ROW * typical) + form.bias**2)
         cold = start is None or not whole.alpha.any()
@@ -61,7 +61,7 @@ class Coordinate:
         self.strictness = E("STRICT", 1.0)
         in_float32_range = 1e-6 < min(typical, form.delta, form.C) and max(typical, form.delta, problem.row_weight) < 1e6
         self.panelled = not problem.dense and form.n_columns > 2 and in_float32_range and bool(E("PANEL", 1))
-        self.together = form.n_blocks == 1 and not problem.dense and self.team.size > 1 and bool(E("PAR", 1))
+        self.together = form.n_blocks == 1 and not problem.dense and self.team.size > 1 and not penalty.l1 and bool(E("PAR", 1))
         self.rounds, self.watch = 0, Watch()
 
     @property
@@ -139,7 +139,7 @@ class Coordinate:
         while len(order) and not self.team.stopping:
             together = self.together and len(order) * problem.row_work > max(2 * PARALLEL_WORK, E("TG", 5) * task.model.size)
             outcome = self._sweep_together(task, order, pace) if together else task.sweep(order, task.model, pace)
-            self.together &= outcome.seen < 1.2 * pace.seen or sweeps < 3
+            self.together &= outcome.seen < pace.seen or sweeps < 3
             order, gap, visits, sweeps = order[: outcome.rows], outcome.gap, visits + outcome.visits, sweeps + 1
             size = max(bound, outcome.size) if sweeps <= 3 else size  # D >= delta * mass / 2
             if task.centre is not None:

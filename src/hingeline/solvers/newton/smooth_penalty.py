@@ -67,6 +67,9 @@ class QuadraticPenalty:
     def recentre(self, model: np.ndarray, growth: np.ndarray) -> None:
         pass
 
+    def warm_up(self, model: np.ndarray, pull: np.ndarray) -> None:
+        """Choose the multipliers that would make a warm start optimal."""
+
     def best_shift(self, model: np.ndarray) -> None:
         """No score notices a shift common to all coupled columns, so the penalty alone decides it."""
 
@@ -147,6 +150,9 @@ class SmoothedPenalty(QuadraticPenalty):
             limit = self.penalty.max_norm * (1 - 1e-15)
             model[:, :-1] *= limit / np.maximum(lengths, limit)
         return model
+
+    def warm_up(self, model: np.ndarray, pull: np.ndarray) -> None:
+        self.signs = np.where(model == 0, np.clip(pull, -0.999 * self.box, 0.999 * self.box), self.box * np.sign(model))
 
     def best_shift(self, model: np.ndarray) -> None:
         if self.form.coupled and self.penalty.l1 and not self.penalty.bounded:

@@ -56,6 +56,8 @@ class Newton:
             self.model, strides = start, None
             self._survey()
         self._load(strides)
+        if start is not None:
+            self.penalty.warm_up(start, self.pull)
 
     @property
     def stalled(self) -> str | None:
