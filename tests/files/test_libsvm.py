@@ -138,7 +138,7 @@ def reference(text):
 
 def fuzz(rounds=4000):
     random, accepted = np.random.default_rng(0), 0
-    seed = b"+1 qid:2 1:0.5 30:-1e-3 # c\r\n-1 2:7 4:12345678901234567890.5\n1\n0:1 1:1 2:1\n"
+    seed = b"+1 qid:2 1:0.5 30:-1e-3 # c\r\n-1 2:7 4:12345678901234567890.5 5:.1234567890123456\n1\n0:1 1:1 2:1\n"
     alphabet = np.frombuffer(b"0123456789::  \t\r\n#.,+-eEqid\0\xff", np.uint8)
     for _ in range(rounds):
         text = np.frombuffer(seed, np.uint8)[: random.integers(1, 2 * len(seed))].copy()
@@ -157,13 +157,19 @@ def fuzz(rounds=4000):
     assert rounds / 10 < accepted < rounds * 0.9
 
 
+def overrun():
+    """Proof that the checks are on: a text without its last line feed."""
+    with pytest.raises(IndexError):
+        libsvm_scan.scan(np.frombuffer(b"1 1:1", np.uint8), libsvm_scan.Rows.for_text(9))
+
+
 def test_fuzzed_text_is_read_rightly_or_refused():
     fuzz()
 
 
 def test_fuzzed_text_is_never_read_out_of_bounds(tmp_path):
     """The same texts in a process of their own, where Numba checks every index."""
-    script = "from tests.files.test_libsvm import fuzz; fuzz()"
+    script = "from tests.files.test_libsvm import fuzz, overrun; fuzz(); overrun()"
     settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
     subprocess.run(
         [sys.executable, "-c", script],

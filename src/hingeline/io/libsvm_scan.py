@@ -1,6 +1,6 @@
 """The compiled scanner of LIBSVM text: `label [qid:n] index:value ... [# comment]`, a row to a line.
 
-The text must end with a line feed. No loop steps over that byte, so none needs a bounds check.
+The text must end with a line feed. No loop over single bytes passes it, so none needs a bounds check.
 """
 
 import math
@@ -18,6 +18,7 @@ TAB, LF, CR, SPACE, HASH, PLUS, COMMA, MINUS, POINT, ZERO, COLON = b"\t\n\r #+,-
 LOWER_D, LOWER_E, LOWER_I, LOWER_Q, UPPER_E = b"deiqE"
 
 _FULL = np.uint64(10**18)  # one more digit still fits in 64 bits
+_FULL_FOR_EIGHT = np.uint64(10**11)
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 _LEAST_POWER, _GREATEST_POWER = -342, 308  # beyond them, 19 digits give 0 or infinity
 
@@ -120,6 +121,22 @@ def _whole_number(text: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @inline
+def _eight_digits(text: np.ndarray, at: int) -> int:
+    """The value of eight digits in a row, or -1. One word holds them, and neighbours merge in three steps."""
+    if at + 8 > len(text):
+        return -1
+    word = 0
+    for place in range(8):
+        word |= _byte(text, at + place) << 8 * place
+    word ^= 0x3030303030303030
+    if (word | word + 0x0606060606060606) & ~0x0F0F0F0F0F0F0F0F:
+        return -1
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
+    return (word * 10_000 + (word >> 32)) & 0xFFFFFFFF
+
+
+@inline
 def _number(text: np.ndarray, at: int) -> tuple[float, int]:
     """The decimal number at `at`, or infinity if there is none, and the position after it."""
     negative = _byte(text, at) == MINUS
@@ -133,6 +150,11 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
         at += 1
     if _byte(text, at) == POINT:
         start, at = start + 1, at + 1
+        while digits < _FULL_FOR_EIGHT:
+            eight = _eight_digits(text, at)
+            if eight < 0:
+                break
+            digits, power, at = np.uint64(10**8) * digits + np.uint64(eight), power - 8, at + 8
         while _is_digit(_byte(text, at)):
             if digits < _FULL:
                 digits = np.uint64(10) * digits + np.uint64(_byte(text, at) - ZERO)
