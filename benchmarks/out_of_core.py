@@ -79,6 +79,7 @@ def main() -> None:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
         paths = write_files(folder, max(arguments.files))
+        measure(paths[:1], arguments.memory_limit, scratch)  # compiles the kernels, if they are not cached
         names = ["rows", "features as float32", "whole command", "of it, on workers", "peak memory", "gap"]
         print_table(names, (measure(paths[:n], arguments.memory_limit, scratch) for n in arguments.files))
 

@@ -2,9 +2,12 @@
 
 import logging
 import os
+import signal
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
@@ -15,6 +18,7 @@ from distributed import Client, Nanny, Scheduler, SpecCluster, Worker
 
 SMALLEST_LIMIT = 1_200_000_000  # two processes' libraries take half of it
 _WORKER_BYTES = 900_000_000  # a share below this goes mostly on libraries, so fewer workers do better
+_THREAD_BYTES = 450_000_000  # likewise: each thread reads a batch and builds a shard of its own
 _OWN_GROWTH = 150_000_000  # what this process may yet need, for the scheduler and the solver
 _PATIENCE = 10  # seconds to wait for the user's scheduler, and then for a worker
 
@@ -49,8 +53,8 @@ class _Worker(_WithoutHttp, Worker):
 def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
     """Workers on loopback that, with this process, stay within the limit. They end with the block."""
     spare = memory_limit - psutil.Process().memory_info().rss - _OWN_GROWTH
-    if spare < _WORKER_BYTES / 2:
-        needed = format_bytes(int(memory_limit - spare + _WORKER_BYTES / 2))
+    if spare < _THREAD_BYTES:
+        needed = format_bytes(int(memory_limit - spare + _THREAD_BYTES))
         raise ValueError(f"This data needs a memory limit of at least {needed}.")
     threads = joblib.effective_n_jobs(n_jobs or -1)
     n_workers = max(1, min(threads, spare // _WORKER_BYTES))
@@ -62,19 +66,19 @@ def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
         worker = {
             "host": "127.0.0.1",
             "worker_class": _Worker,
-            "nthreads": threads // n_workers,
+            "nthreads": min(threads // n_workers, spare // n_workers // _THREAD_BYTES),
             "memory_limit": spare // n_workers,
             "silence_logs": logging.CRITICAL,
         }
-        with (
-            SpecCluster(
-                {n: {"cls": Nanny, "options": worker} for n in range(n_workers)},
-                {"cls": _Scheduler, "options": scheduler},
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster) as client,
-        ):
-            yield client
+        with ExitStack() as stack:
+            with _unheard_ctrl_c():
+                cluster = SpecCluster(
+                    {n: {"cls": Nanny, "options": worker} for n in range(n_workers)},
+                    {"cls": _Scheduler, "options": scheduler},
+                    silence_logs=logging.CRITICAL,
+                )
+                stack.enter_context(cluster)
+            yield stack.enter_context(Client(cluster))
 
 
 @contextmanager
@@ -90,6 +94,20 @@ def connected_client(address: str) -> Iterator[Client]:
         except TimeoutError:
             raise ValueError(f"The cluster at {address} has no workers.") from None
         yield client
+
+
+@contextmanager
+def _unheard_ctrl_c() -> Iterator[None]:
+    """A terminal interrupts the workers too. Started in this block they ignore it, and are closed in order."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _scratch_folder() -> str | None:

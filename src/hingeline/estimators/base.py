@@ -47,6 +47,14 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         scores = self.decision_function(X)
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of rows that ``predict`` gets right."""
+        if not is_dask(X):
+            return float(super().score(X, y, sample_weight))
+        from hingeline.estimators.dask_blocks import accuracy  # Dask is an extra
+
+        return accuracy(self, X, y, sample_weight)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which ``hingeline.load`` opens."""
         from hingeline.estimators.saving import save  # it imports every estimator

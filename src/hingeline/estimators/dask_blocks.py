@@ -7,8 +7,10 @@ import dask
 import dask.array as da
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 
-from hingeline.estimators.validation import check_features, is_dask
+from hingeline.estimators.validation import check_features, check_weights, is_dask
 
 
 def example_row(X: Any) -> Any:
@@ -42,13 +44,8 @@ def aligned_blocks(X: Any, **vectors: Any) -> list[tuple[Any, ...]]:
 
 def lazily(estimator: Any, method: str, X: Any) -> da.Array:
     """One of an estimator's methods, on each block of X when that is computed."""
-    row = example_row(X)
-    check_features(estimator, row, reset=False)
-    model = copy.copy(estimator)
-    vars(model).pop("_multipliers", None)
-    model = copy.deepcopy(model)  # the estimator may be trained further in the meantime
-    empty = getattr(model, method)(row)[:0]
-    shared = dask.delayed(model, traverse=False)
+    row, shared = _detached(estimator, X)
+    empty = getattr(estimator, method)(row)[:0]
     if not isinstance(X, da.Array):
         shape = (np.nan, *empty.shape[1:])
         parts = (dask.delayed(_apply)(block, shared, method, empty) for block in _blocks(X))
@@ -56,6 +53,34 @@ def lazily(estimator: Any, method: str, X: Any) -> da.Array:
     X = _whole_rows(X)
     layout = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
     return X.map_blocks(_apply, shared, method, empty, meta=empty, **layout)
+
+
+def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """``score``, with only two numbers from each partition."""
+    shared = _detached(estimator, X)[1]
+    blocks = aligned_blocks(X, y=y, sample_weight=sample_weight)
+    right, total = np.sum(dask.compute(*(dask.delayed(_hits)(shared, *parts) for parts in blocks)), axis=0)
+    if not total:
+        raise ValueError("X has no rows with any weight, so there is nothing to score.")
+    return float(right / total)
+
+
+def _detached(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """A row like X's, and the estimator as it is now, for tasks to share. X's columns must be the model's."""
+    check_is_fitted(estimator)
+    check_features(estimator, row := example_row(X), reset=False)
+    model = copy.copy(estimator)
+    vars(model).pop("_multipliers", None)
+    return row, dask.delayed(copy.deepcopy(model), traverse=False)
+
+
+def _hits(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+    weights = check_weights(X, sample_weight) if X.shape[0] else np.empty(0)
+    if not weights.any():
+        return 0.0, 0.0
+    return accuracy_score(
+        y, model.predict(plain_block(X)), normalize=False, sample_weight=weights
+    ), weights.sum()
 
 
 def _apply(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
