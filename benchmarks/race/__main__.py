@@ -63,7 +63,7 @@ def _race(cell: Cell, earlier: judge.Result, arguments: argparse.Namespace) -> j
         return result | {"peers": earlier.get("peers", [])}
     optimum = earlier.get("optimum")
     if not optimum or optimum["upper"] > optimum["lower"] * (1 + 2 * judge.TIGHT):
-        optimum = judge.locate_optimum(task, arguments.cap)
+        optimum = judge.locate_optimum(task, result["seconds"])
     cap = min(arguments.cap, judge.CAP_RATIO * result["seconds"])
     favourite = tables.winner(earlier) or {}
     return result | {"optimum": optimum, "peers": judge.race_peers(cell, task, optimum, cap, favourite)}

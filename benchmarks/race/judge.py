@@ -50,9 +50,9 @@ def time_ourselves(cell: Cell, task: Task) -> Result:
     return result | _streaming_read(task.X)
 
 
-def locate_optimum(task: Task, limit: float) -> Result:
+def locate_optimum(task: Task, our_seconds: float) -> Result:
     """The optimum lies between a tight fit's dual bound and its objective."""
-    model = fit(task, tol=TIGHT, max_time=limit)
+    model = fit(task, tol=TIGHT, max_time=min(OUR_CAP, max(5.0, 20 * our_seconds)))
     return {"lower": model.report_.dual, "upper": _judge(task)(model.coef_, model.intercept_)}
 
 

@@ -95,6 +95,9 @@ def summary(results: list[Result]) -> str:
     )
     if stopped := sum(not result["converged"] for result in results):
         text += f" The mean leaves out the {stopped} in which our fit stopped short of its certificate."
+    optima = [result["optimum"] for result in results if "optimum" in result]
+    if loose := sum(optimum["lower"] < optimum["upper"] * (1 - 1e-5) for optimum in optima):
+        text += f" In {loose} the optimum is known to less than five digits, which can only favour the peers."
     costs = [
         result["intercept_seconds"] / result["seconds"] for result in results if "intercept_seconds" in result
     ]
