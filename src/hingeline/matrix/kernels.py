@@ -104,3 +104,24 @@ def index_faults(X: Csr, first: int, last: int, seen_in: np.ndarray) -> tuple[bo
                 repeated |= seen_in[j] == i + 1
                 seen_in[j] = i + 1
     return False, repeated
+
+
+@lean_kernel
+def count_nonzeros(values: np.ndarray, counts: np.ndarray) -> None:
+    """counts[:] = (values != 0).sum(axis=1)"""
+    for i in range(len(values)):
+        count = 0
+        for j in range(values.shape[1]):
+            count += values[i, j] != 0
+        counts[i] = count
+
+
+@lean_kernel
+def compress(values: np.ndarray, indptr: np.ndarray, data: np.ndarray, indices: np.ndarray) -> None:
+    """Fill the CSR arrays of these rows."""
+    for i in range(len(values)):
+        place, j = indptr[i], np.uint64(0)
+        while place < indptr[i + 1]:  # writing every value and keeping some is quicker than branching
+            data[place], indices[place] = values[i, j], j
+            place += np.uint64(values[i, j] != 0)
+            j += np.uint64(1)

@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from hingeline.matrix import as_matrix
+from hingeline.matrix.compression import without_zeros
 from hingeline.problem.columns import Moments, Units, choose_units, measure
 from hingeline.problem.form import Form
 from hingeline.problem.penalty import Penalty
@@ -109,9 +111,9 @@ def problem_in_memory(
     X: Any, labels: np.ndarray, weights: np.ndarray, form: Form, penalty: Penalty, standardize: bool, team: Team
 ) -> Problem:
     """Check X's values and lay its rows out for the team's threads."""
-    matrix = as_matrix(X)
+    matrix = without_zeros(as_matrix(X), team)
     shards = _thread_shards(Shard.of(form, matrix, labels, weights), team)
-    if not matrix.is_dense and shards.total(_has_repeated_entries):
+    if sparse.issparse(X) and shards.total(_has_repeated_entries):
         X = X.copy()
         X.has_canonical_format = False
         X.sum_duplicates()

@@ -69,6 +69,10 @@ class FactoredHessian:
                     break
         return solution
 
+    def foresee(self, steps_taken: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """The change in ``A' a`` if no constraint crosses a kink. Independent columns only."""
+        return (self.grams.matrices @ (-steps_taken[:, None] * direction)[:, :, None])[:, :, 0]
+
     def _join(self, grams: np.ndarray, sigma: float) -> np.ndarray:
         """The upper triangle of the Hessian: a graph Laplacian whose weights are the pairs' Gram matrices."""
         assert self._pairs is not None

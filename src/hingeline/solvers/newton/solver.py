@@ -45,6 +45,8 @@ class Newton:
         self.schedules = [Schedule(form, sigma, 0.9 * tol, problem.row_weight, fewest) for _ in range(form.n_blocks)]
         self.penalty = QuadraticPenalty(problem) if problem.penalty.quadratic else SmoothedPenalty(problem, sigma, tol)
         self.hessian = FactoredHessian(problem) if can_factor(problem) else IterativeHessian(problem, interrupted)
+        self.foresees = form.squared and not form.coupled and can_factor(problem)
+        self.leverage = problem.moments if problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and (not form.squared or E("LEV", 0)) else None
         sizes = np.append(problem.column_moments().mean_square, 1.0)
         self.damping = E("DAMPING", 1e-9) * problem.row_weight * np.where(sizes > 0, sizes, 1.0)
         self.open = certificate.open_blocks(tol)
@@ -76,12 +78,17 @@ class Newton:
         if len(renewed):
             self.penalty.recentre(self.model, growth)
         work = listed * problem.row_work
-        sums = problem.shards.total(steps.advance, lengths, blocks, renewed, self._smoothing(), work=work)
+        foreseen = np.zeros(len(lengths))
+        if self.foresees:
+            # Under the hinge, sigma would magnify the Gram matrix's rounding error.
+            foreseen = lengths * self.smoothing.sigma * ((self.smoothing.memory == 0) & (growth == 0))
+            self.pull += self.hessian.foresee(foreseen, direction)
+        sums = problem.shards.total(steps.advance, lengths, blocks, renewed, self._smoothing(), foreseen, work=work)
         self.pull += sums.pull
         self.mass += sums.mass
         self._observe(sums)
         if not self.sampling:
-            self._mark_finished()
+            self._mark_finished(decrement)
         self.live = [block for block in self.live if block not in paused and not self.finished[block]]
         self.work_done += work + STEP_OVERHEAD
         return not self.live or self.work_done > _STEPS_PER_SURVEY * (problem.pass_work + STEP_OVERHEAD)
@@ -128,7 +135,7 @@ class Newton:
         for schedule in self.schedules:
             schedule.tightest = np.inf
         sums = self.problem.shards.total(
-            steps.load, self._smoothing(), blocks, strides, self.problem.moments, work=self.problem.pass_work
+            steps.load, self._smoothing(), blocks, strides, self.leverage, work=self.problem.pass_work
         )
         self.pull, self.mass = sums.pull, sums.mass
         self.hessian.forget()
@@ -200,10 +207,10 @@ class Newton:
             if schedule.tally.dropped:
                 schedule.tightest = min(schedule.tightest, schedule.reach)
 
-    def _mark_finished(self) -> None:
+    def _mark_finished(self, decrement: np.ndarray) -> None:
         """Mark the blocks whose gap, judged from the running sums, has closed."""
         form, problem, schedules = self.form, self.problem, self.schedules
-        close = [block for block in self.live if schedules[block].slack <= schedules[block].allowed]
+        close = [block for block in self.live if schedules[block].slack <= schedules[block].allowed and (decrement[block] <= 0.02 * schedules[block].objective)]
         if not (close or form.hard):
             return
         imbalance = form.per_block(np.abs(self.pull[:, -1]))

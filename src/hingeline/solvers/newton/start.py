@@ -3,7 +3,7 @@
 import numpy as np
 
 from hingeline.problem.problem import Problem
-from hingeline.solvers.newton.costs import STEP_OVERHEAD
+from hingeline.solvers.newton.costs import STEP_OVERHEAD, edge_work
 from hingeline.solvers.newton.schedule import E
 
 _LARGEST_STRIDE = 32
@@ -25,6 +25,8 @@ def sample_strides(problem: Problem) -> np.ndarray:
     sizes = problem.class_sizes
     wanted = max(E("SAMPLE", 15) * problem.model_shape[1], 1500)
     stride = min(sizes.sum() // wanted, _LARGEST_STRIDE)
+    if problem.form.squared and not problem.form.coupled and edge_work(problem) < E("SG", 15) * problem.row_work:
+        stride = 1
     if stride < 4 or problem.pass_work < E("SMIN", 2) * STEP_OVERHEAD:
         return np.ones(len(sizes))
     return np.clip(sizes // (wanted / 2 / len(sizes)), 1, stride)

@@ -13,7 +13,8 @@ from hingeline.solvers.newton import working_set as kernels
 from hingeline.solvers.newton.edges import Edges
 from hingeline.solvers.newton.working_set import DROPPED, FAR, FREE, LOSS, SIZE, SQUARES, STALE, Smoothing, Tally, WorkingSet
 
-_WORTH_PRUNING = 0.25  # the share of a working set that must be beyond reach
+_UNCOUNTED = 1 << 19  # with fewer constraints, make room for all rather than count those within reach
+_WORTH_PRUNING = 0.3  # the share of a working set that must be beyond reach
 
 
 @dataclass
@@ -22,6 +23,7 @@ class State:
     constraints: WorkingSet
     smoothing: Smoothing
     tallies: np.ndarray
+    alike: bool  # whether all columns have the same free rows, as they do at the zero model
     edges: Edges | None = None
 
     def stiffness(self, shard: Shard) -> float:
@@ -47,12 +49,13 @@ def load(shard: Shard, smoothing: Smoothing, blocks: np.ndarray, strides: np.nda
         weights = _start_on_sample(shard, strides)
     leverage = shard.work.leverage if isinstance(shard.work, State) else _leverage(shard, moments)
     source = form, rows.start, rows.stop, weights, leverage, shard.violations, shard.alpha, smoothing, blocks
-    constraints = WorkingSet.empty(form, kernels.select(*source, WorkingSet.empty(form, 0)))
-    kernels.select(*source, constraints)
-    constraints.dz[:] = 0.0
-    shard.work = State(leverage, constraints, smoothing, np.empty(0))
-    sums = _settle(shard, blocks)
-    sums.tallies[:, DROPPED] = smoothing.reach < np.inf
+    most = np.count_nonzero(weights[rows]) * (len(columns) - form.coupled)
+    room = most if most < _UNCOUNTED else kernels.select(*source, WorkingSet.empty(form, 0))
+    constraints = WorkingSet.empty(form, room)
+    size = kernels.select(*source, constraints)
+    shard.work = State(leverage, constraints, smoothing, np.empty(0), strides is not None and not form.coupled)
+    sums = _settle(shard, blocks, np.zeros(form.n_blocks))
+    sums.tallies[:, DROPPED] = size < most
     return sums._replace(pull=pull + sums.pull, mass=mass + sums.mass)
 
 
@@ -74,7 +77,7 @@ def slopes(shard: Shard, lengths: np.ndarray, blocks: np.ndarray) -> np.ndarray:
 
 
 def advance(
-    shard: Shard, lengths: np.ndarray, blocks: np.ndarray, renewed: np.ndarray, smoothing: Smoothing
+    shard: Shard, lengths: np.ndarray, blocks: np.ndarray, renewed: np.ndarray, smoothing: Smoothing, foreseen: np.ndarray
 ) -> Sums:
     """Take the step, then start the next subproblem in the ``renewed`` blocks."""
     state = shard.work
@@ -82,8 +85,8 @@ def advance(
     if len(renewed):
         _project(shard)
         kernels.recentre(shard.form, state.constraints, renewed, smoothing, shard.alpha)
-    state.smoothing = smoothing
-    return _settle(shard, blocks)
+    state.smoothing, state.alike = smoothing, False
+    return _settle(shard, blocks, foreseen)
 
 
 def commit(shard: Shard, blocks: np.ndarray) -> None:
@@ -94,6 +97,11 @@ def commit(shard: Shard, blocks: np.ndarray) -> None:
 def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, pairs: bool) -> np.ndarray:
     """Gram matrices of the edges, for each column or pair of columns: whole if ``afresh``, else the change."""
     form, K = shard.form, shard.form.n_columns
+    if shard.work.alike and len(blocks) == K > 1:
+        gram = shard.matrix.grams(*_list_edges(shard, blocks[:1], afresh, mark=True).by_column(form), 1, form.bias)
+        in_gram, size = shard.work.constraints.in_gram, shard.work.constraints.stops[0]
+        in_gram[: K * size].reshape(K, size)[1:] = in_gram[:size]
+        return gram.repeat(K, axis=0)
     edges = _list_edges(shard, blocks, afresh, mark=True)
     if not pairs:
         return shard.matrix.grams(*edges.by_column(form), K, form.bias)
@@ -122,6 +130,8 @@ def listed_edges(shard: Shard) -> list[Edges]:
 def _leverage(shard: Shard, moments) -> np.ndarray:
     """Each row's length in standardised units. Outliers and rows with rare features swing farthest."""
     matrix = shard.matrix
+    if moments is None:
+        return np.ones(shard.rows.stop - shard.rows.start)
     centre = moments.mean if matrix.is_dense else np.zeros(len(moments.mean))
     variance = moments.mean_square - centre**2
     varies = variance > 1e-12 * moments.mean_square
@@ -149,12 +159,12 @@ def _project(shard: Shard) -> tuple[float, float] | None:
     return shared_cap.project(shard.form, shard.work.stiffness(shard), shard.work.constraints)
 
 
-def _settle(shard: Shard, blocks: np.ndarray) -> Sums:
+def _settle(shard: Shard, blocks: np.ndarray, foreseen: np.ndarray) -> Sums:
     form, state = shard.form, shard.work
     pull, mass = np.zeros((form.n_columns, shard.matrix.shape[1] + 1)), np.zeros(form.n_blocks)
     tallies, worst = np.zeros((form.n_blocks, len(Tally._fields))), np.full(form.n_blocks, -np.inf)
     by_rows = _project(shard)
-    kernels.settle(shard.data, form, state.constraints, blocks, pull, mass)
+    kernels.settle(shard.data, form, state.constraints, blocks, foreseen, pull, mass)
     kernels.tally(form, state.constraints, blocks, state.smoothing, tallies, worst)
     if by_rows is not None:
         tallies[0, LOSS], tallies[0, SQUARES] = by_rows

@@ -113,7 +113,7 @@ def select(
                 if size < len(work.rows):
                     work.rows[size], work.columns[size], work.weights[size] = i, k, weights[i]
                     work.z[size], work.trial[size], work.multipliers[size] = z, trial, multiplier
-                    work.leverage[size] = leverage[i - start]
+                    work.leverage[size], work.dz[size] = leverage[i - start], 0.0
                 size += 1
         work.stops[block] = size
     return size
@@ -179,19 +179,25 @@ def recentre(form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smooth
 
 @lean_kernel
 def settle(
-    data: Examples, form: Form, work: WorkingSet, blocks: np.ndarray, pull: np.ndarray, mass: np.ndarray
+    data: Examples, form: Form, work: WorkingSet, blocks: np.ndarray, foreseen: np.ndarray, pull: np.ndarray, mass: np.ndarray
 ) -> None:
-    """Add the change in the multipliers to ``pull``, which is ``A' (u * alpha)``, and to their sum."""
+    """Add the change in the multipliers to ``pull``, which is ``A' (u * alpha)``, and to their sum.
+
+    The caller may have ``foreseen`` a step's effect on the constraints in its Gram matrix, which spares
+    reading their rows. That is then the step's length times sigma, else 0.
+    """
     for block in blocks:
-        total = 0.0
+        total, step = 0.0, foreseen[block]
         start, stop = extent(work, block)
         for r in range(start, stop):
             multiplier = clip(form, work.unclipped[r])
-            if multiplier != work.multipliers[r]:
-                amount = work.weights[r] * (multiplier - work.multipliers[r])
-                add_constraint(data, form, work.rows[r], work.columns[r], amount, pull)
-                work.multipliers[r] = multiplier
-                total += amount
+            change = multiplier - work.multipliers[r]
+            total += work.weights[r] * change
+            work.multipliers[r] = multiplier
+            if step != 0 and work.in_gram[r]:
+                change = 0.0 if is_free(form, multiplier) else change - step * work.dz[r]
+            if change != 0:
+                add_constraint(data, form, work.rows[r], work.columns[r], work.weights[r] * change, pull)
         mass[block] = total
 
 
