@@ -138,7 +138,8 @@ def reference(text):
 
 def fuzz(rounds=4000):
     random, accepted = np.random.default_rng(0), 0
-    seed = b"+1 qid:2 1:0.5 30:-1e-3 # c\r\n-1 2:7 4:12345678901234567890.5 5:.1234567890123456\n1\n0:1 1:1 2:1\n"
+    seed = b"+1 qid:2 1:0.5 30:-1e-3 # c\r\n-1 2:7 4:12345678901234567890.5 5:.1234567890123456\n"
+    seed += b"1\n0:1 1:1 2:1\n"
     alphabet = np.frombuffer(b"0123456789::  \t\r\n#.,+-eEqid\0\xff", np.uint8)
     for _ in range(rounds):
         text = np.frombuffer(seed, np.uint8)[: random.integers(1, 2 * len(seed))].copy()

@@ -48,7 +48,8 @@ class Text:
             halves.append(_weighted(words.transform(documents), self.word_idf))
         if self.runs:
             counts, tokens = _tokens(documents)
-            halves.append(_weighted(counts @ runs.transform(tokens), self.run_idf))
+            product = counts.tocsc() @ runs.transform(tokens).tocsc()  # to CSR, this sorts in linear time
+            halves.append(_weighted(product.tocsr(), self.run_idf))
         return halves
 
     def feature_names(self) -> list[str]:
@@ -114,5 +115,4 @@ def _tokens(documents: list[str]) -> tuple[sparse.csr_array, list[str]]:
 def _weighted(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
     transformer = TfidfTransformer(sublinear_tf=True)
     transformer.idf_ = idf
-    counts.sort_indices()
     return sparse.csr_array(transformer.transform(counts))
