@@ -43,7 +43,7 @@ def race(folder: Path | None) -> Rows:
         yield [
             available(folder, name),
             f"{target:.2%} in {duration(peer_time)}",
-            f"{epochs} epochs, {duration(seconds)}" if reached else "not reached",
+            f"{duration(seconds)} (max_iter={epochs})" if reached else "not reached",
             f"{peer_time / seconds:.1f}x" if reached else "",
             f"{default.score(*test):.2%} in {duration(default_time)}",
         ]
@@ -61,7 +61,7 @@ def convergence(folder: Path | None) -> Rows:
         yield cells
 
 
-def streams(folder: Path | None, size: int = 32, calls: int = 100) -> Rows:
+def streams(folder: Path | None, size: int = 32, calls: int = 300) -> Rows:
     for name, prepare in [*SETS, ("news20_bigram", "raw")]:
         X, y = load(folder, name, prepare)
         batches = [(X[i : i + size], y[i : i + size]) for i in range(0, min(len(y), size * calls), size)]
@@ -70,8 +70,14 @@ def streams(folder: Path | None, size: int = 32, calls: int = 100) -> Rows:
 
 
 def _per_call(model: Any, batches: list[Any], classes: np.ndarray) -> float:
+    """The mean time of a call, over all batches or the first three seconds."""
     model.partial_fit(*batches[0], classes=classes)
-    return timed(lambda: [model.partial_fit(*batch) for batch in batches])[0] / len(batches)
+    seconds: list[float] = []
+    for batch in batches:
+        seconds.append(timed(partial(model.partial_fit, *batch))[0])
+        if sum(seconds) > 3:
+            break
+    return float(np.mean(seconds))
 
 
 def batch_norm(folder: Path | None) -> Rows:

@@ -274,3 +274,51 @@ def test_a_stream_goes_on_after_ctrl_c(monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             model.partial_fit(X[50:100], y[50:100])
     assert_allclose(model.partial_fit(X[100:], y[100:]).scale_, X.std(axis=0))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_odd_streams_stay_finite_and_within_the_bound(seed):
+    rng = np.random.default_rng(seed)
+
+    def one_of(*values):
+        return values[rng.integers(len(values))]
+
+    model = MiniBatchSVM(
+        one_of(0, 1e-4, 1e3),
+        loss=one_of("hinge", "squared_hinge"),
+        multi_class=one_of("weston_watkins", "crammer_singer", "ovr"),
+        penalty=one_of("l2", "l1", "elasticnet"),
+        delta=one_of(1e-3, 1, 1e3),
+        max_norm=one_of(None, 1e-3, 10),
+        fit_intercept=one_of(True, False),
+        dropout=one_of(0, 0.9),
+        batch_norm=one_of(True, False),
+        batch_size=one_of(1, 5, 100),
+    )
+    d, K, density = one_of(1, 7, 200), one_of(2, 5), one_of(0, 0.02, 1)
+    scales, shifts = 10.0 ** rng.integers(-6, 10, d), one_of(0, 1e9) * (rng.random(d) < 0.2)
+    for rows in rng.integers(1, 40, 6):
+        X = rng.normal(size=(rows, d)) * scales * (rng.random((rows, d)) < density) + shifts
+        weights = rng.integers(3, size=rows) * 10.0 ** rng.integers(-4, 5, rows)
+        model.partial_fit(
+            one_of(np.asarray, sparse.csr_array)(X), rng.integers(K, size=rows), range(K), weights
+        )
+    assert np.isfinite(model.decision_function(X)).all()
+    norms = np.linalg.norm(model.coef_ * (model.scale_ if model.batch_norm else 1), axis=1)
+    assert norms.max() <= (model.max_norm or np.inf) * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("batch_norm", [False, True])
+@pytest.mark.parametrize("kind", ["clock", "close_start"])
+def test_a_stream_survives_a_column_that_spreads_out(kind, batch_norm):
+    X, y = table(2, rows=6000)
+    extra = 1.7e9 + 60 * np.arange(6000.0) if kind == "clock" else np.random.default_rng(0).normal(size=6000)
+    if kind == "close_start":
+        extra[:8] = 1 + 1e-5 * extra[:8]
+    accuracies = []
+    for rows in (X, np.c_[X, extra]):
+        model = MiniBatchSVM(0, batch_norm=batch_norm)
+        for start in range(0, 5600, 8):
+            model.partial_fit(rows[start : start + 8], y[start : start + 8], classes=[0, 1])
+        accuracies.append(model.score(rows[5600:], y[5600:]))
+    assert accuracies[1] > accuracies[0] - 0.02

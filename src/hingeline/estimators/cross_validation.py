@@ -58,10 +58,10 @@ class CrossValidation:
         results = []
         for done in range(n_rounds):
             numbers = range(done * threads.size, min((done + 1) * threads.size, len(self.folds)))
-            # Each fit gets an equal part of max_time, and what earlier ones left. One is the final fit's.
-            parts = (done * len(Cs) + np.arange(1, len(Cs) + 1)) / (n_rounds * len(Cs) + 1)
-            timed = [replace(settings, max_time=settings.max_time and settings.max_time * p) for p in parts]
-            follow = partial(self._follow_path, Cs, timed, judge, threads.size // len(numbers))
+            # A round has one part of max_time, and what earlier ones left. Half a part is the final fit's.
+            limit = settings.max_time and settings.max_time * (done + 1) / (n_rounds + 0.5)
+            n_jobs = threads.size // len(numbers)
+            follow = partial(self._follow_path, Cs, replace(settings, max_time=limit), judge, n_jobs)
             results += threads.map(follow, numbers, work=self.X.size * self.n_classes * len(Cs))
         return results
 
@@ -85,7 +85,7 @@ class CrossValidation:
     def _follow_path(
         self,
         Cs: list[float],
-        timed: list[Settings],
+        settings: Settings,
         judge: Callable[[HeldOut], Any],
         n_jobs: int,
         number: int,
@@ -97,7 +97,7 @@ class CrossValidation:
         with team(n_jobs) as threads:
             problem = estimator._problem(self.X, self.labels, weights, self.n_classes, Cs[0], threads)
             X_test = self.X[test]
-            for C, settings in zip(Cs, timed, strict=True):
+            for C in Cs:
                 if model is not None:
                     assert problem.whole is not None
                     masses.append(float(problem.whole.certified.sum()))

@@ -1,11 +1,13 @@
 """Running means and variances of the columns, at a cost that depends on the entries seen and not on d."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
 from hingeline.matrix import Matrix
 from hingeline.matrix.storage import Storage, column, entry, span
-from hingeline.solvers.minibatch.records import Columns, Rule
+from hingeline.solvers.minibatch.records import Columns, Iterate, Rule
 
 # `Columns.moments`: the total weight of a column's non-zero entries, their mean, and their weighted sums of
 # deviations and squared deviations from it. The sum of deviations is 0 except during an update.
@@ -14,18 +16,30 @@ CENTRE, SPREAD = range(2)  # `Columns.frame`
 
 # A centred column is touched by every step. Those with a small mean gain little from it and stay sparse.
 _CENTRED_MEAN_SHARE = 1 / 8  # of the mean square
+_WELL_KNOWN_ROWS = 32
 _ROUNDING = 1e-12
+
+
+class _Touched(NamedTuple):
+    """The columns whose frame needs renewing, with what they were before."""
+
+    columns: np.ndarray
+    weight: np.ndarray
+    spread: np.ndarray
 
 
 def no_columns(n_features: int) -> Columns:
     return Columns(np.zeros((n_features, 4)), np.zeros((n_features, 2)), np.empty(0, np.intp), *[0.0] * 4)
 
 
-def observe(columns: Columns, X: Matrix, rows: np.ndarray, weights: np.ndarray, rule: Rule) -> Columns:
-    """Count these rows too. Updates the arrays in place."""
-    touched = np.empty(min(X.shape[1], X.size + len(columns.centred)), np.intp)
-    counts, n_centred = _observe(X.storage, rows, weights, columns, rule, touched)
-    return Columns(columns.moments, columns.frame, touched[:n_centred].copy(), *counts)
+def observe(
+    columns: Columns, iterate: Iterate, X: Matrix, rows: np.ndarray, weights: np.ndarray, rule: Rule
+) -> Columns:
+    """Count these rows too, and keep the model in step with the columns' sizes. Arrays change in place."""
+    capacity = min(X.shape[1], X.size + len(columns.centred))
+    touched = _Touched(np.empty(capacity, np.intp), np.empty(capacity), np.empty(capacity))
+    counts, n_centred = _observe(X.storage, rows, weights, columns, iterate, rule, touched)
+    return Columns(columns.moments, columns.frame, touched.columns[:n_centred].copy(), *counts)
 
 
 def statistics(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +57,9 @@ def mean_and_variance(columns: Columns, j: int) -> tuple[float, float]:
     if share > 1 - _ROUNDING:  # a large mean would magnify the rounding error in 1 - share
         share = 1.0
     between = share * (1 - share) * moments[j, MEAN] ** 2
-    return share * moments[j, MEAN], moments[j, SQUARES] / columns.weight + between
+    mean, variance = share * moments[j, MEAN], moments[j, SQUARES] / columns.weight + between
+    # Scores are sums in the user's units, whose rounding would drown so small a variation.
+    return mean, variance if variance > (_ROUNDING * mean) ** 2 else 0.0
 
 
 @inline
@@ -61,22 +77,28 @@ def _describe(columns: Columns, means: np.ndarray, variances: np.ndarray) -> Non
 
 @lean_kernel
 def _observe(
-    X: Storage, rows: np.ndarray, weights: np.ndarray, columns: Columns, rule: Rule, touched: np.ndarray
+    X: Storage,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    columns: Columns,
+    iterate: Iterate,
+    rule: Rule,
+    touched: _Touched,
 ) -> tuple[tuple[float, float, float, float], int]:
     """The new counts, and how many centred columns now head `touched`."""
     weight, entries, live, n_touched = _add_rows(X, rows, weights, columns, touched)
     counts = weight, columns.rows + len(rows), entries, live
     columns = Columns(columns.moments, columns.frame, columns.centred, *counts)
-    return counts, _reframe(columns, touched[:n_touched], rule)
+    return counts, _reframe(columns, iterate, touched, n_touched, rule)
 
 
 @inline
 def _add_rows(
-    X: Storage, rows: np.ndarray, weights: np.ndarray, columns: Columns, touched: np.ndarray
+    X: Storage, rows: np.ndarray, weights: np.ndarray, columns: Columns, touched: _Touched
 ) -> tuple[float, float, float, int]:
     """Add to the moments, and list in `touched` the columns whose frame needs renewing."""
     moments, weight, live, entries = columns.moments, columns.weight, columns.live, 0
-    everything = len(touched) == len(moments)
+    everything = len(touched.columns) == len(moments)
     n_touched = 0
     for j in range(len(moments) if everything else len(columns.centred)):
         n_touched = _touch(columns, j if everything else columns.centred[j], touched, n_touched)
@@ -101,19 +123,24 @@ def _add_rows(
 
 
 @inline
-def _touch(columns: Columns, j: int, touched: np.ndarray, n_touched: int) -> int:
+def _touch(columns: Columns, j: int, touched: _Touched, n_touched: int) -> int:
     if columns.frame[j, SPREAD] < 0:  # marks a column as listed until `_reframe` renews it
         return n_touched
+    touched.columns[n_touched] = j
+    touched.weight[n_touched], touched.spread[n_touched] = (
+        columns.moments[j, WEIGHT],
+        columns.frame[j, SPREAD],
+    )
     columns.frame[j, SPREAD] = -1.0
-    touched[n_touched] = j
     return n_touched + 1
 
 
 @inline
-def _reframe(columns: Columns, touched: np.ndarray, rule: Rule) -> int:
+def _reframe(columns: Columns, iterate: Iterate, touched: _Touched, n_touched: int, rule: Rule) -> int:
     """Renew the mean, centre and spread of the touched columns, and move the centred ones to the front."""
     moments, n_centred = columns.moments, 0
-    for j in touched:
+    for place in range(n_touched):
+        j = touched.columns[place]
         if moments[j, WEIGHT] > 0:
             shift = moments[j, DRIFT] / moments[j, WEIGHT]
             moments[j, MEAN] += shift
@@ -123,10 +150,31 @@ def _reframe(columns: Columns, touched: np.ndarray, rule: Rule) -> int:
         centre = 0.0
         if rule.fit_intercept and mean**2 > _CENTRED_MEAN_SHARE * (variance + mean**2):
             centre = mean
-            touched[n_centred] = j
+            touched.columns[n_centred] = j
             n_centred += 1
         dropped_to = centre if rule.batch_norm else 0.0
         noise = rule.dropout / (1 - rule.dropout) * (variance + (mean - dropped_to) ** 2)
-        columns.frame[j, CENTRE] = centre
         columns.frame[j, SPREAD] = (variance + (mean - centre) ** 2 + noise) * columns.weight
+        if touched.spread[place] > 0:
+            _follow_size(columns, iterate, j, touched.weight[place], touched.spread[place])
+        columns.frame[j, CENTRE] = centre
     return n_centred
+
+
+@inline
+def _follow_size(columns: Columns, iterate: Iterate, j: int, old_weight: float, old_spread: float) -> None:
+    """Shrink a column's weights as its values spread out, so that its effect on the scores stays the same.
+
+    Otherwise the weights learnt on a clock's first minute would swamp the next day's scores. Once a column
+    is well known they change no faster than its count of rows, so that an outlier cannot wipe them out.
+    """
+    growth = columns.moments[j, WEIGHT] / old_weight
+    factor = np.sqrt(growth * old_spread / max(columns.frame[j, SPREAD], old_spread))
+    if old_weight * columns.rows < _WELL_KNOWN_ROWS * columns.weight:
+        factor = min(factor, 1.0)
+    else:
+        factor = max(factor, 1 / growth)
+    for model in (iterate.current, iterate.average):
+        for k in range(model.shape[1]):
+            model[-1, k] += (1 - factor) * model[j, k] * columns.frame[j, CENTRE]
+            model[j, k] *= factor

@@ -29,7 +29,7 @@ def settle(iterate: Iterate, columns: Columns, rule: Rule, clock: Clock, work: n
     memory = max(0.0, 1 - clock.pending / clock.time)
     share = 1 - memory**_RECENCY
     bounded = rule.max_norm < np.inf
-    _move_origin(current, columns, 1.0)
+    move_origin(current, columns, 1.0)
     for j in range(len(current) - 1):
         reach, unit = _reach(columns, rule, clock, j)
         if rule.l1 > 0:
@@ -41,7 +41,7 @@ def settle(iterate: Iterate, columns: Columns, rule: Rule, clock: Clock, work: n
                 average[j, k] += share * (current[j, k] - average[j, k])
     if bounded:
         _bound_norms(current, columns, rule, clock, work)
-    _move_origin(current, columns, -1.0)
+    move_origin(current, columns, -1.0)
     for j in range(0 if bounded else len(current) - 1, len(current)):
         for k in range(current.shape[1]):
             average[j, k] += share * (current[j, k] - average[j, k])
@@ -56,8 +56,8 @@ def _reach(columns: Columns, rule: Rule, clock: Clock, j: int) -> tuple[float, f
 
 
 @inline
-def _move_origin(model: np.ndarray, columns: Columns, direction: float) -> None:
-    """Turn the intercept into the score at the centre, which shrinking the weights must keep, or back."""
+def move_origin(model: np.ndarray, columns: Columns, direction: float) -> None:
+    """Turn the intercept into the score at the centre, which a change of weights must keep, or back."""
     for j in columns.centred:
         for k in range(model.shape[1]):
             model[-1, k] += direction * columns.frame[j, CENTRE] * model[j, k]

@@ -52,7 +52,7 @@ class Trainer:
     ) -> None:
         """Pass over the rows that have weight. X and `matrix` come from `checked`."""
         rows = weights.nonzero()[0]
-        self.columns = observe(self.columns, matrix, rows, weights, rule)
+        self.columns = observe(self.columns, self.iterate, matrix, rows, weights, rule)
         weights = weights * (self.columns.rows / self.columns.weight)
         if rule.l1 > 0 and len(self.iterate.l1_allowed) == 0:
             taken = np.zeros(self.iterate.current[:-1].shape)

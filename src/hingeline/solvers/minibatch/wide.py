@@ -8,7 +8,7 @@ import numpy as np
 from hingeline.jit import inline
 from hingeline.matrix.storage import Storage, column, entry, prefetch_row, row_dot, span
 from hingeline.solvers.minibatch.columns import CENTRE, SPREAD
-from hingeline.solvers.minibatch.penalty import step_size
+from hingeline.solvers.minibatch.penalty import move_origin, step_size
 from hingeline.solvers.minibatch.records import Columns, Move, Pace, Rule
 from hingeline.solvers.minibatch.slopes import Batch
 
@@ -43,50 +43,40 @@ def step_apart(
     batch: Batch,
 ) -> Move:
     """model -= steps * (X1[rows] - centre).T @ slopes, with the centre's part taken once for all rows."""
-    totals, shared_leverage = slopes[-1], pace.intercept_step
+    totals, decrease = slopes[-1], 0.0
+    move_origin(model, columns, 1.0)
+    _subtract(model[-1], pace.intercept_step, totals)
     for j in columns.centred:
-        centre = columns.frame[j, CENTRE]
-        amount = centre * step_size(
-            rule, columns.frame[j, SPREAD] / columns.weight, pace.curvature, pace.caution
-        )
-        shared_leverage += centre * amount
-        _subtract(model[j], -amount, totals)
-    _subtract(model[-1], shared_leverage, totals)
-    decrease = 0.0
+        step = step_size(rule, columns.frame[j, SPREAD] / columns.weight, pace.curvature, pace.caution)
+        _subtract(model[j], -step * columns.frame[j, CENTRE], totals)
     for r, i in enumerate(rows):
         square = 0.0
         for slope in slopes[r]:
             square += slope * slope
         if square > 0:
-            decrease += square * (shared_leverage + _step_row(X, i, model, slopes[r], columns, rule, pace))
+            decrease += square * (
+                pace.intercept_step + _step_row(X, i, model, slopes[r], columns, rule, pace)
+            )
+    move_origin(model, columns, -1.0)
     return Move(batch.squared_slopes, decrease, 1.0)
 
 
 @inline
 def _step_row(
-    X: Storage,
-    i: int,
-    model: np.ndarray,
-    slopes: np.ndarray,
-    columns: Columns,
-    rule: Rule,
-    pace: Pace,
+    X: Storage, i: int, model: np.ndarray, slopes: np.ndarray, columns: Columns, rule: Rule, pace: Pace
 ) -> float:
     """Move the weights of one row's entries. Returns what these add to the row's leverage."""
-    per_weight, first = 1 / columns.weight, slopes[0]
-    leverage = at_centre = 0.0
+    per_weight, first, leverage = 1 / columns.weight, slopes[0], 0.0
     start, stop = span(X, i)
     for p in range(start, stop):
         j, value = column(X, p), entry(X, i, p)
-        amount = value * step_size(rule, columns.frame[j, SPREAD] * per_weight, pace.curvature, pace.caution)
-        leverage += amount * value
-        at_centre += amount * columns.frame[j, CENTRE]
+        step = step_size(rule, columns.frame[j, SPREAD] * per_weight, pace.curvature, pace.caution)
+        leverage += step * (value - columns.frame[j, CENTRE]) ** 2
         if len(slopes) == 1:
-            model[j, 0] -= amount * first
+            model[j, 0] -= step * value * first
         else:
-            _subtract(model[j], amount, slopes)
-    _subtract(model[-1], -at_centre, slopes)
-    return leverage - 2 * at_centre
+            _subtract(model[j], step * value, slopes)
+    return leverage
 
 
 @inline
