@@ -16,6 +16,7 @@ SERVED = {
     steps.commit,
     steps.grams,
     steps.prepare_products,
+    steps.sampled_grams,
     steps.multiply,
 }
 SHRINKING = {steps.load, steps.advance}  # after these, the working set may have come to fit

@@ -32,7 +32,7 @@ def solve(
         if fits_bound(problem, certificate.model, certificate.dual):
             return certificate, report
         start = certificate.model.copy()
-        carry_over(problem, problem.form.C)
+        carry_over(problem)
     run = _Run(Certificate(problem), settings, began)
     return run.certificate, run.finish(start)
 

@@ -4,7 +4,11 @@ from hingeline.problem.problem import Problem
 
 STEP_OVERHEAD = 600_000  # the Python around one step
 BLAS_ADVANTAGE = 5  # multiplications in a matrix product, per unit of work
-MATRIX_BUDGET = 2**23  # numbers in the square matrices of one kind: 64 MB
+
+
+def matrix_budget(problem: Problem) -> int:
+    """How many numbers the square matrices of one kind may hold: 64 MB, or two for each constraint."""
+    return max(2**23, 2 * problem.n_rows * problem.form.n_columns * (problem.whole is not None))
 
 
 def block_unknowns(problem: Problem) -> int:
@@ -28,7 +32,7 @@ def edge_work(problem: Problem) -> float:
 
 def can_factor(problem: Problem) -> bool:
     """Whether whole Hessians fit in the workspace, and cost no more than the iterations that they replace."""
-    fits = problem.form.n_blocks * block_unknowns(problem) ** 2 <= MATRIX_BUDGET
+    fits = problem.form.n_blocks * block_unknowns(problem) ** 2 <= matrix_budget(problem)
     return fits and factoring_work(problem) < 20 * (problem.pass_work + STEP_OVERHEAD)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.jit import lean_kernel
+from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row, score
 from hingeline.solvers.newton.working_set import WorkingSet, extent, is_free
 
@@ -18,6 +19,12 @@ class Edges(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     weights: np.ndarray
+
+    def by_pair(self) -> "Edges":
+        """Sorted by pair of columns, the higher one first. Turning an edge round does not change ``a a'``."""
+        high, low = np.maximum(self.first, self.second), np.minimum(self.first, self.second)
+        order = np.lexsort((low, high))
+        return Edges(self.rows[order], high[order], low[order], self.weights[order])
 
     def by_column(self, form: Form) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rows, weights and columns, with each edge once for each of its ends."""
@@ -67,3 +74,23 @@ def multiply(
             product -= score(data, form, i, vector[second])
             add_row(data, form, i, -edges.weights[e] * product, out[second])
         add_row(data, form, i, edges.weights[e] * product, out[first])
+
+
+@lean_kernel
+def multiply_by_pairs(
+    data: Examples, form: Form, edges: Edges, vector: np.ndarray, out: np.ndarray, scratch: np.ndarray
+) -> None:
+    """As ``multiply``, for dense rows sorted by their pair of columns: each edge then needs half the work."""
+    difference, total, e = scratch[0], scratch[1], 0
+    while e < len(edges.rows):
+        first, second = edges.first[e], edges.second[e]
+        for j in range(len(total)):
+            difference[j], total[j] = vector[first, j] - vector[second, j], 0.0
+        while e < len(edges.rows) and edges.first[e] == first and edges.second[e] == second:
+            prefetch_row(data.X, edges.rows[min(e + 1, len(edges.rows) - 1)])
+            product = score(data, form, edges.rows[e], difference)
+            add_row(data, form, edges.rows[e], edges.weights[e] * product, total)
+            e += 1
+        for j in range(len(total)):
+            out[first, j] += total[j]
+            out[second, j] -= total[j]

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from hingeline.jit import lean_kernel
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
-from hingeline.solvers.newton.costs import edge_work
+from hingeline.solvers.newton.costs import edge_work, factoring_work
 from hingeline.solvers.newton.smooth_penalty import Curvature
 from hingeline.solvers.newton.working_set import FREE, STALE
 
@@ -17,8 +17,8 @@ GUARDS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)
 class Grams:
     """The Gram matrix of the edges at each column, or between each pair of columns."""
 
-    def __init__(self, problem: Problem, pairs: bool) -> None:
-        self.problem, self.pairs = problem, pairs
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
         self.matrices, self._edge_work = np.empty(0), edge_work(problem)
         self._changes = np.full(problem.form.n_blocks, np.inf)
 
@@ -34,7 +34,7 @@ class Grams:
         if n_edges == 0 and not afresh[blocks].any():
             return self.matrices
         self._changes[afresh] = 0.0
-        change = problem.shards.total(steps.grams, blocks, afresh, self.pairs, work=n_edges * self._edge_work)
+        change = problem.shards.total(steps.grams, blocks, afresh, work=n_edges * self._edge_work)
         if afresh.all():
             self.matrices = change
         else:
@@ -46,7 +46,8 @@ class Grams:
 
 class FactoredHessian:
     def __init__(self, problem: Problem) -> None:
-        self.form, self.grams = problem.form, Grams(problem, pairs=problem.form.coupled)
+        self.form, self.grams = problem.form, Grams(problem)
+        self.work = factoring_work(problem)  # of one solve
         self._pairs = np.tril_indices(problem.form.n_columns, -1) if problem.form.coupled else None
 
     def forget(self) -> None:

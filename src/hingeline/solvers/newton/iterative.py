@@ -24,6 +24,7 @@ Operator = Callable[[np.ndarray], np.ndarray]
 class IterativeHessian:
     def __init__(self, problem: Problem, interrupted: Callable[[], bool]) -> None:
         self.problem, self.interrupted = problem, interrupted
+        self.work = 0.0  # of the last solve
         self.preconditioners = Preconditioners(problem)
 
     def forget(self) -> None:
@@ -33,7 +34,7 @@ class IterativeHessian:
         self, target: np.ndarray, sigma: np.ndarray, curvature: Curvature, tallies: np.ndarray, blocks: np.ndarray
     ) -> np.ndarray:
         problem, form = self.problem, self.problem.form
-        product_work = 2 * (1 + form.coupled) * tallies[blocks, FREE].sum() * problem.row_work
+        product_work = 2 * tallies[blocks, FREE].sum() * problem.row_work
         diagonal = sigma[:, None] * problem.shards.total(steps.prepare_products, blocks, work=product_work)
 
         def multiply(vector: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -46,10 +47,12 @@ class IterativeHessian:
             return product
 
         iteration_work = product_work + _VECTOR_WORK * target.size
-        precondition = self.preconditioners.choose(sigma, curvature, diagonal, tallies, blocks, iteration_work)
+        precondition = self.preconditioners.choose(sigma, curvature.diagonal, diagonal, tallies[blocks, FREE], blocks, iteration_work)
         wanted = np.isin(np.arange(form.n_blocks), blocks)
         solution, iterations = self._conjugate_gradients(multiply, precondition, target, wanted)
         self.preconditioners.record(iterations)
+        self.work = iterations * iteration_work
+        if os.environ.get("TRACE"): print("   cg", self.preconditioners._kind, iterations)
         return solution
 
     def _conjugate_gradients(

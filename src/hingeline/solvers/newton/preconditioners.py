@@ -8,74 +8,84 @@ from scipy.linalg import lapack
 
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
+from hingeline.solvers.newton.costs import BLAS_ADVANTAGE, cholesky_work, edge_work, matrix_budget
 from hingeline.solvers.newton.edges import Edges
-from hingeline.solvers.newton.costs import BLAS_ADVANTAGE, MATRIX_BUDGET, edge_work
-from hingeline.solvers.newton.factored import GUARDS, Grams
-from hingeline.solvers.newton.smooth_penalty import Curvature
-from hingeline.solvers.newton.working_set import FREE
+from hingeline.solvers.newton.factored import GUARDS
 
 _WEAKEST_DIAGONAL = 1e-8  # of the loss's own diagonal: Woodbury's identity divides by it
+_EDGES_PER_FEATURE = 5  # a sample of this size gives the shape of a column's Gram matrix
+_FADING = 0.95  # a kind that did badly gets another chance in time
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
 
 class Preconditioners:
+    """Three kinds: the ``diagonal``; each column's own block (``columns``); the exact inverse (``edges``)."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        K, width = problem.model_shape
-        self._grams = Grams(problem, pairs=False) if K * width**2 <= MATRIX_BUDGET else None
-        self._iterations = {"diagonal": 10.0, "columns": 10.0, "edges": 1.0}  # as last seen
+        self._iterations = {"diagonal": 10.0, "columns": 5.0, "edges": 1.0}  # as last seen
         self._kind = "diagonal"
         self._by_columns: Operator | None = None
-
-    def forget(self) -> None:
-        if self._grams is not None:
-            self._grams.forget()
+        self._iterations_since_factoring = 0
 
     def record(self, iterations: int) -> None:
+        for kind in ("columns", "edges"):
+            self._iterations[kind] *= _FADING
         self._iterations[self._kind] = iterations
-        import os
-        if os.environ.get("TRACE"): print("   cg", self._kind, iterations)
+        if self._kind == "columns":
+            self._iterations["diagonal"] = max(self._iterations["diagonal"], 4 * iterations)
+        self._iterations_since_factoring += iterations
 
     def choose(
         self,
         sigma: np.ndarray,
-        curvature: Curvature,
+        diagonal: np.ndarray,
         loss_diagonal: np.ndarray,
-        tallies: np.ndarray,
+        n_edges: np.ndarray,
         blocks: np.ndarray,
         iteration_work: float,
     ) -> Operator:
+        """``diagonal`` is the penalty's part of the Hessian."""
         problem = self.problem
-        costs = self._costs(tallies[blocks, FREE], iteration_work)
+        K, width = problem.model_shape
+        costs = {"diagonal": self._iterations["diagonal"] * iteration_work}
+        ends = (1 + problem.form.coupled) * float(n_edges.sum())
+        stride = max(1, round(ends / (_EDGES_PER_FEATURE * K * width))) if problem.dense else 1
+        factoring = 4 * K * cholesky_work(width) + ends / stride * edge_work(problem)
+        column_work = iteration_work + K * width**2
+        if K * width**2 <= matrix_budget(problem):
+            costs["columns"] = min(factoring, 10 * column_work) + self._iterations["columns"] * column_work
+        if problem.whole is not None and n_edges @ n_edges <= matrix_budget(problem):
+            solving = 2 * iteration_work + n_edges @ n_edges
+            costs["edges"] = _edge_system_work(problem, n_edges) + self._iterations["edges"] * solving
         self._kind = min(costs, key=costs.__getitem__)
         if self._kind == "edges":
-            diagonal = np.maximum(curvature.diagonal, _WEAKEST_DIAGONAL * loss_diagonal)
-            return _through_edges(problem, sigma, diagonal, blocks)
-        if self._kind == "columns":
-            assert self._grams is not None
-            inverse = _by_columns(problem, self._grams.update(tallies, blocks), sigma, curvature, blocks)
+            return _through_edges(problem, sigma, np.maximum(diagonal, _WEAKEST_DIAGONAL * loss_diagonal), blocks)
+        if self._kind == "diagonal":
+            inverse = _by_diagonal(diagonal + loss_diagonal)
         else:
-            diagonal = loss_diagonal + curvature.diagonal
-            inverse = lambda residual: residual / diagonal  # noqa: E731
+            # Old factors still serve, until the iterations have cost as much as new ones would.
+            if self._by_columns is None or self._iterations_since_factoring * column_work > factoring:
+                self._by_columns = None  # free their memory first
+                self._by_columns = _by_columns(problem, sigma, diagonal, loss_diagonal, stride)
+                self._iterations_since_factoring = 0
+            inverse = self._by_columns
         if not (problem.form.coupled and problem.penalty.quadratic):
             return inverse
         # The loss cannot see a shift common to all classes, and under plain L2 the solution has none.
         return lambda residual: _without_mean(inverse(_without_mean(residual)))
 
-    def _costs(self, n_edges: np.ndarray, iteration_work: float) -> dict[str, float]:
-        problem = self.problem
-        K, width = problem.model_shape
-        costs = {"diagonal": self._iterations["diagonal"] * iteration_work}
-        if self._grams is not None:
-            factoring = K * width**3 / (2 * BLAS_ADVANTAGE)
-            costs["columns"] = factoring + self._iterations["columns"] * (iteration_work + K * width**2)
-        squares = float(n_edges @ n_edges)
-        if problem.whole is not None and squares <= MATRIX_BUDGET:
-            products = edge_work(problem) / problem.row_length * squares * min(1, 4 / K if problem.form.coupled else 1)
-            factoring = float((n_edges**3).sum()) / (6 * BLAS_ADVANTAGE)
-            costs["edges"] = products + factoring + self._iterations["edges"] * (2 * iteration_work + squares)
-        return costs
+    def forget(self) -> None:
+        if not self.problem.form.coupled:  # other blocks may be open now
+            self._by_columns = None
+
+
+def _edge_system_work(problem: Problem, n_edges: np.ndarray) -> float:
+    form = problem.form
+    overlap = min(1.0, 4 / form.n_columns) if form.coupled else 1.0  # the share of pairs with a common column
+    pair_work = problem.row_work / (2 * BLAS_ADVANTAGE) if problem.dense else problem.row_work / 4
+    return float(overlap * pair_work * (n_edges @ n_edges) + sum(map(cholesky_work, n_edges)))
 
 
 def _without_mean(model: np.ndarray) -> np.ndarray:
@@ -83,36 +93,52 @@ def _without_mean(model: np.ndarray) -> np.ndarray:
 
 
 def _factor(matrix: np.ndarray) -> np.ndarray:
+    """The Cholesky factor, in the matrix's own memory, with the least guard on the diagonal that allows one."""
+    diagonal = matrix.diagonal().copy()
     for guard in GUARDS:
-        guarded = matrix.copy()
-        guarded.reshape(-1)[:: len(matrix) + 1] *= 1 + guard
-        factor, failed = lapack.dpotrf(guarded.T, lower=True, overwrite_a=True)
+        np.fill_diagonal(matrix, diagonal * (1 + guard))
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
         if not failed:
             return factor
-    return np.diag(np.sqrt(np.abs(matrix.diagonal())))
+        matrix[:] = np.tril(matrix, -1) + np.tril(matrix, -1).T  # LAPACK left this triangle alone
+    return np.diag(np.sqrt(diagonal))
+
+
+def _by_diagonal(diagonal: np.ndarray) -> Operator:
+    return lambda residual: residual / diagonal
 
 
 def _by_columns(
-    problem: Problem, grams: np.ndarray, sigma: np.ndarray, curvature: Curvature, blocks: np.ndarray
+    problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, loss_diagonal: np.ndarray, stride: int
 ) -> Operator:
-    """The inverse of each column's own block of the Hessian."""
-    form, team = problem.form, problem.shards.team
-    columns = np.arange(form.n_columns) if form.coupled else blocks
-    sigma = np.broadcast_to(sigma, form.n_columns)
-    factors = {k: _factor(sigma[k] * grams[k] + np.diag(curvature.diagonal[k])) for k in columns}
+    """Inverse Cholesky factors in float32: applying them is bound by memory, and stays positive definite."""
+    grams, team = problem.shards.total(steps.sampled_grams, stride), problem.shards.team
+    halves, scales = np.empty(grams.shape, np.float32), np.empty(diagonal.shape)
+    for k, (gram, stiffness) in enumerate(zip(grams, problem.form.per_column(sigma), strict=True)):
+        gram *= stiffness
+        # The sample may miss a rare feature; the exact diagonal does not.
+        np.fill_diagonal(gram, np.maximum(gram.diagonal(), loss_diagonal[k]) + diagonal[k])
+        scales[k] = gram.diagonal() ** -0.5
+        halves[k] = np.tril(lapack.dtrtri(_factor(gram), lower=True, overwrite_c=True)[0]) / scales[k]
 
     def inverse(residual: np.ndarray) -> np.ndarray:
-        out = np.zeros(residual.shape)
-        for k, factor in factors.items():
-            out[k] = lapack.dpotrs(factor, residual[k], lower=True)[0]
-        return out
+        scaled = residual * scales
+        size = np.abs(scaled).max() or 1.0
+        vectors = (scaled / size).astype(np.float32)
+
+        def apply(part: int) -> None:
+            for k in range(part, len(halves), team.size):
+                scaled[k] = halves[k] @ vectors[k] @ halves[k]
+
+        team.map(apply, range(team.size), work=halves.size)
+        return scaled * scales * size
 
     return inverse
 
 
 def _through_edges(problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, blocks: np.ndarray) -> Operator:
-    """The inverse of ``D + M'M`` as ``D^-1 - D^-1 M' (I + M D^-1 M')^-1 M D^-1``, where M's rows are the edges."""
-    form, whole = problem.form, problem.whole
+    """The inverse of ``D + M'M`` as ``D^-1 - D^-1 M' (I + M D^-1 M')^-1 M D^-1``; M's rows are the edges."""
+    form, whole, root = problem.form, problem.whole, diagonal**-0.5
     assert whole is not None
     edges = Edges(*map(np.concatenate, zip(*problem.shards.total(steps.listed_edges, work=0), strict=True)))
     systems = []
@@ -124,24 +150,23 @@ def _through_edges(problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, bl
             signs = (first == k).astype(float) - ((second == k) & form.coupled)
             touching = signs.nonzero()[0]
             piece = whole.matrix.take(rows[touching], form.bias)
-            piece = piece * (signs * np.sqrt(sigma[block] * weights))[touching, None] * diagonal[k] ** -0.5
+            piece = piece * (signs * np.sqrt(sigma[block] * weights))[touching, None] * root[k]
             piece = sparse.csr_array(piece) if sparse.issparse(piece) else piece
             product = piece @ piece.T
             inner[np.ix_(touching, touching)] += product.toarray() if sparse.issparse(product) else product
-            pieces.append((k, touching, piece))
+            pieces.append((k, touching, piece, piece.T))
         if len(rows):
             systems.append((pieces, _factor(inner)))
-    root = diagonal**-0.5
 
     def inverse(residual: np.ndarray) -> np.ndarray:
         out = residual * root
         for pieces, factor in systems:
             along = np.zeros(len(factor))
-            for k, touching, piece in pieces:
+            for k, touching, piece, _ in pieces:
                 along[touching] += piece @ out[k]
             along = lapack.dpotrs(factor, along, lower=True)[0]
-            for k, touching, piece in pieces:
-                out[k] -= along[touching] @ piece
+            for k, touching, _, transposed in pieces:
+                out[k] -= transposed @ along[touching]
         return out * root
 
     return inverse

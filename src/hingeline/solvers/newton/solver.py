@@ -90,7 +90,7 @@ class Newton:
         if not self.sampling:
             self._mark_finished(decrement)
         self.live = [block for block in self.live if block not in paused and not self.finished[block]]
-        self.work_done += work + STEP_OVERHEAD
+        self.work_done += work + self.hessian.work + STEP_OVERHEAD
         return not self.live or self.work_done > _STEPS_PER_SURVEY * (problem.pass_work + STEP_OVERHEAD)
 
     def certify(self, final: bool) -> None:

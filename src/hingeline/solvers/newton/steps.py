@@ -94,7 +94,7 @@ def commit(shard: Shard, blocks: np.ndarray) -> None:
     kernels.recentre(shard.form, shard.work.constraints, blocks, shard.work.smoothing, shard.alpha)
 
 
-def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, pairs: bool) -> np.ndarray:
+def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray) -> np.ndarray:
     """Gram matrices of the edges, for each column or pair of columns: whole if ``afresh``, else the change."""
     form, K = shard.form, shard.form.n_columns
     if shard.work.alike and len(blocks) == K > 1:
@@ -103,7 +103,7 @@ def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, pairs: bool) -> 
         in_gram[: K * size].reshape(K, size)[1:] = in_gram[:size]
         return gram.repeat(K, axis=0)
     edges = _list_edges(shard, blocks, afresh, mark=True)
-    if not pairs:
+    if not form.coupled:
         return shard.matrix.grams(*edges.by_column(form), K, form.bias)
     high, low = np.maximum(edges.first, edges.second), np.minimum(edges.first, edges.second)
     groups = high * (high - 1) // 2 + low
@@ -113,13 +113,25 @@ def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, pairs: bool) -> 
 def prepare_products(shard: Shard, blocks: np.ndarray) -> np.ndarray:
     """List the edges for ``multiply``. Returns the diagonal of their Gram matrix."""
     form = shard.form
-    edges = shard.work.edges = _list_edges(shard, blocks, np.ones(form.n_blocks, bool), mark=False)
+    edges = _list_edges(shard, blocks, np.ones(form.n_blocks, bool), mark=False)
+    shard.work.edges = edges.by_pair() if form.coupled and shard.matrix.is_dense else edges
     return shard.matrix.gram_diagonals(*edges.by_column(form), form.n_columns, form.bias)
+
+
+def sampled_grams(shard: Shard, stride: int) -> np.ndarray:
+    """Each column's Gram matrix, estimated from one in ``stride`` of the edges that ``multiply`` uses."""
+    form = shard.form
+    rows, weights, columns = (part[::stride].copy() for part in shard.work.edges.by_column(form))
+    return shard.matrix.grams(rows, weights * stride, columns, form.n_columns, form.bias)
 
 
 def multiply(shard: Shard, vector: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     out = np.zeros(vector.shape)
-    edge_kernels.multiply(shard.data, shard.form, shard.work.edges, wanted, vector, out)
+    source = shard.data, shard.form, shard.work.edges
+    if shard.form.coupled and shard.matrix.is_dense:
+        edge_kernels.multiply_by_pairs(*source, vector, out, np.empty((2, out.shape[1])))
+    else:
+        edge_kernels.multiply(*source, wanted, vector, out)
     return out
 
 
