@@ -1,6 +1,6 @@
 """Train on more Parquet than the memory limit holds: time, and the peak memory of all processes together.
 
-The files are generated in FOLDER (by default a temporary one), which needs room for them and for as much scratch.
+The files are generated. The disk needs room for them, and for as much again of scratch.
 """
 
 import argparse

@@ -52,7 +52,7 @@ def spark_fit(X: np.ndarray, y: np.ndarray, goal: float, most: int) -> tuple[flo
     ):
         spark.sparkContext.setLogLevel("ERROR")
         frame = cached_frame(spark, X, y, folder)
-        # Spark minimises mean(loss) + regParam / 2 * |w|^2, which is our objective at C = 1 over the row count.
+        # Spark minimises mean(loss) + regParam / 2 * |w|^2, our objective at C = 1 over the row count.
         peer = LinearSVC(regParam=1 / len(y), standardization=False, tol=0.0, maxIter=most)
         seconds, model = timed(lambda: peer.fit(frame))
         if len(reached := np.flatnonzero(np.array(model.summary().objectiveHistory) * len(y) <= goal)):

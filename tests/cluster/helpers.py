@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import dask
 import dask.array as da
 import numpy as np
@@ -11,7 +13,7 @@ CUTS = (0, 0, 1, 40, 40, 130)  # an empty partition, one of a single row, anothe
 def partitioned(array, cuts=CUTS):
     """A Dask array with these bounds between its blocks, which may be CSR."""
     bounds = [*cuts, array.shape[0]]
-    parts = [array[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+    parts = [array[start:stop] for start, stop in pairwise(bounds)]
     name = f"part-{dask.base.tokenize(array, cuts)}"
     graph = {(name, n, *[0] * (array.ndim - 1)): part for n, part in enumerate(parts)}
     return da.Array(graph, name, (tuple(np.diff(bounds).tolist()), *zip(array.shape[1:])), meta=array[:0])

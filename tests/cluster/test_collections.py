@@ -127,7 +127,7 @@ def test_features_and_labels_may_be_divided_differently():
         (chunked, da.from_array(y, 30)),
         (chunked, y.tolist()),
         (chunked, series),
-        (frame.values, da.from_array(y, 70)[da.ones(200, bool, chunks=70)]),
+        (frame.values, series.values),
         (frame.values, dd.from_pandas(pd.Series(y), 3).values),
         (frame, da.from_array(y, 70)),
         (frame, series),

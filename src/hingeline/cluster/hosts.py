@@ -5,6 +5,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
@@ -57,7 +58,8 @@ class ThisProcess:
             self._store.keep(number, read(*arguments))
 
         tasks = [dask.delayed(keep)(n, read, *arguments) for n, (read, arguments) in partitions.items()]
-        dask.compute(*tasks, scheduler="threads", num_workers=self._threads.size)
+        with ThreadPoolExecutor(self._threads.size) as pool:  # Dask's own pool would outlive the fit
+            dask.compute(*tasks, scheduler=pool)
         return dict.fromkeys(partitions, "here")
 
     def run(self, calls: Sequence[bytes], holdings: Holdings) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def connected_client(address: str) -> Iterator[Client]:
 
 @contextmanager
 def _unheard_ctrl_c() -> Iterator[None]:
-    """A terminal interrupts the workers too. Started in this block they ignore it, and are closed in order."""
+    """A terminal interrupts workers too. Those started in this block ignore it, and are closed in order."""
     if sys.platform == "win32":
         yield
         return
