@@ -5,9 +5,13 @@ import signal
 import subprocess
 import sys
 
+import dask
+import numpy as np
 import psutil
 import pytest
 
+from hingeline.cli import out_of_core
+from hingeline.io.training import survey
 from tests.files.helpers import HEART, facts, refusal, written
 
 ENDLESS = """
@@ -32,6 +36,22 @@ def test_shards_share_one_index_base(tmp_path):
     expected, found = facts(*command, "--cv", 0), facts(*command, "--memory-limit", "8 GB", "--n-jobs", 1)
     assert found["features"] == expected["features"] == 21
     assert found["objective"] == pytest.approx(expected["objective"], rel=1e-7)
+
+
+@pytest.mark.parametrize("n_workers", [1, 2, 7])
+def test_every_row_reaches_one_shard_in_order(n_workers, tmp_path, monkeypatch):
+    monkeypatch.setattr(out_of_core, "_SHARD_BYTES", 3000)
+    paths = [HEART, written(tmp_path / "one.svm", "-1 2:5\n")]
+    training = survey(paths)
+    partitions = dask.compute(*out_of_core._partitions(training, n_workers))
+    shards = [shard for read, arguments in partitions for shard in read(*arguments)]
+    X, y, _ = training.whole()
+    assert len(shards) > len(partitions) > n_workers
+    assert np.array_equal(np.concatenate([shard.matrix.storage.values for shard in shards]), X.data)
+    assert np.array_equal(np.concatenate([shard.work.classes[shard.labels] for shard in shards]), y)
+    written(paths[1], "-1 2:5\n+1 1:1\n")
+    with pytest.raises(ValueError, match=r"one\.svm has changed"):
+        list(partitions[-1].read(*partitions[-1].arguments))
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hingeline import LinearSVM
 from hingeline.cluster import excerpt, hosts, parking, shards, store, sums
 from hingeline.problem.shards import Peak
+from hingeline.solvers.newton import steps
 from tests.cluster.helpers import assert_identical, partitioned
 from tests.oracle import blobs
 
@@ -76,6 +77,21 @@ def test_a_fit_on_disk_is_the_fit_in_memory(n_classes, density, options, room, t
     assert room == 400_000 or any(taken and len(taken.rows) for taken, _ in seen) == bool(room)
     gc.collect()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("unlisted", [set(), {steps.multiply}])
+def test_conjugate_gradients_on_disk_even_with_a_step_that_needs_the_whole_shard(unlisted, monkeypatch):
+    X, y = blobs(1, 1000, 10, n_classes=3, spread=2)
+    X, y = partitioned(X, (0, 400)), partitioned(y, (0, 400))
+    factored = LinearSVM().fit(X, y)
+    monkeypatch.setattr("hingeline.solvers.newton.solver.can_factor", lambda problem: False)
+    expected = LinearSVM().fit(X, y)
+    assert not np.array_equal(expected.coef_, factored.coef_)
+    monkeypatch.setattr(store, "MEMORY_SHARE", 0)
+    monkeypatch.setattr(store, "SERVED", store.SERVED - unlisted)
+    take = excerpt.Excerpt.taken_from
+    monkeypatch.setattr(excerpt.Excerpt, "taken_from", lambda whole, _: take(whole, np.inf))
+    assert_identical(LinearSVM().fit(X, y), expected)
 
 
 @pytest.fixture

@@ -5,9 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import dask
 from dask.utils import parse_bytes
 
 from hingeline.cli.fitting import plain_refusal
@@ -20,8 +22,8 @@ from hingeline.io.training_set import Encoded, TrainingSet, joined
 from hingeline.matrix import as_matrix
 from hingeline.problem.shards import Shard
 
-SHARD_BYTES = 1 << 25  # enough to make the Python around a step negligible, and little to hold in memory
-ROW_BYTES = 100  # what the solver keeps for a row of two classes
+_SHARD_BYTES = 1 << 25  # enough to make the Python around a step negligible, and little to hold in memory
+_STATE_BYTES = 100  # what the solver keeps for each row and rival class
 
 
 @dataclass
@@ -71,25 +73,32 @@ def _partitions(training: TrainingSet, n_workers: int) -> list[Partition]:
     for path, size in training.rows.items():
         count = math.ceil(size / share - 0.25) or min(size, 1)
         pieces += [(path, range(size * n // count, size * (n + 1) // count)) for n in range(count)]
+    shared = dask.delayed(training, traverse=False)  # its vocabulary travels once to each worker
     return [
-        Partition(_read, (number, training, path.absolute(), rows, training.rows[path]))
+        Partition(_read, (number, shared, path.absolute(), rows, training.rows[path]))
         for number, (path, rows) in enumerate(pieces)
     ]
 
 
 def _read(number: int, training: TrainingSet, path: Path, rows: range, size: int) -> Iterator[Shard]:
-    return shards_of(number, _stacked(_within(training.batches(path), path, rows, size)))
+    state_bytes = _STATE_BYTES * (len(training.labels.names) - 1)
+    batches = _within(training.batches(path), path, rows, size, most=max(1, _SHARD_BYTES // state_bytes))
+    return shards_of(number, _stacked(batches, state_bytes))
 
 
-def _within(batches: Iterator[Encoded], path: Path, rows: range, size: int) -> Iterator[Encoded]:
-    """Some rows of a file that had ``size`` rows when it was surveyed."""
+def _within(batches: Iterator[Encoded], path: Path, rows: range, size: int, most: int) -> Iterator[Encoded]:
+    """Some rows, at ``most`` so many at a time, of a file that had ``size`` rows when it was surveyed."""
     done = 0
     for batch in batches:
-        start, stop = max(rows.start - done, 0), min(rows.stop - done, len(batch.y))
-        if stop - start == len(batch.y) > 0:
-            yield batch
-        elif start < stop:
-            yield Encoded._make(None if part is None else part[start:stop] for part in batch)
+        end = min(rows.stop - done, len(batch.y))
+        for start in range(max(rows.start - done, 0), end, most):
+            part = slice(start, min(start + most, end))
+            is_whole = part == slice(0, len(batch.y))
+            yield (
+                batch
+                if is_whole
+                else Encoded._make(None if field is None else field[part] for field in batch)
+            )
         done += len(batch.y)
         if rows.stop <= done and rows.stop < size:
             return
@@ -97,14 +106,15 @@ def _within(batches: Iterator[Encoded], path: Path, rows: range, size: int) -> I
         raise ValueError(f"{path} has changed since training began: it had {size:,} rows, and has {done:,}.")
 
 
-def _stacked(batches: Iterator[Encoded]) -> Iterator[Block]:
-    """Batches joined until they make a shard."""
-    waiting, size = [], 0
-    for batch in batches:
-        waiting.append(batch)
-        size += as_matrix(batch.X).nbytes + ROW_BYTES * len(batch.y)
-        if size >= SHARD_BYTES:
-            yield joined(waiting, sum(len(batch.y) for batch in waiting))
+def _stacked(batches: Iterator[Encoded], state_bytes: int) -> Iterator[Block]:
+    """Batches joined until they make a shard, counting the solver's state for each row."""
+    waiting: list[Encoded] = []
+    size = 0
+    for batch in chain(batches, [None]):
+        if batch is not None:
+            waiting.append(batch)
+            size += as_matrix(batch.X).nbytes + state_bytes * len(batch.y)
+        if waiting and (batch is None or size >= _SHARD_BYTES):
+            block = joined(waiting, sum(len(part.y) for part in waiting))
             waiting, size = [], 0
-    if waiting:
-        yield joined(waiting, sum(len(batch.y) for batch in waiting))
+            yield block

@@ -17,6 +17,7 @@ SERVED = {
     steps.grams,
     steps.prepare_products,
     steps.sampled_grams,
+    steps.sampled_grams,
     steps.multiply,
 }
 SHRINKING = {steps.load, steps.advance}  # after these, the working set may have come to fit
@@ -62,7 +63,9 @@ class Excerpt:
         state = self.shard.work
         state.constraints.rows[:] = self.rows[state.constraints.rows]
         whole.alpha[:, self.rows] = self.shard.alpha
-        whole.work = replace(state, leverage=whole.work.leverage, edges=None)
+        if state.edges is not None:
+            state.edges.rows[:] = self.rows[state.edges.rows]
+        whole.work = replace(state, leverage=whole.work.leverage)
 
 
 def _without_gaps(constraints: WorkingSet) -> WorkingSet:
