@@ -322,3 +322,10 @@ def test_a_stream_survives_a_column_that_spreads_out(kind, batch_norm):
             model.partial_fit(rows[start : start + 8], y[start : start + 8], classes=[0, 1])
         accuracies.append(model.score(rows[5600:], y[5600:]))
     assert accuracies[1] > accuracies[0] - 0.02
+
+
+def test_an_outlier_does_not_wipe_out_a_stream_s_model():
+    X, y = table(2, rows=2000)
+    model = MiniBatchSVM().partial_fit(X, y, classes=[0, 1])
+    before = model.score(X, y)
+    assert model.partial_fit(X[:1] * [1e3, 1, 1, 1, 1e3, 1], y[:1]).score(X, y) > before - 0.02

@@ -166,13 +166,13 @@ def _follow_size(columns: Columns, iterate: Iterate, j: int, old_weight: float, 
     """Shrink a column's weights as its values spread out, so that its effect on the scores stays the same.
 
     Otherwise the weights learnt on a clock's first minute would swamp the next day's scores. Once a column
-    is well known they change no faster than its count of rows, so that an outlier cannot wipe them out.
+    is well known they shrink no faster than its rows add up, so that an outlier cannot wipe them out.
     """
     growth = columns.moments[j, WEIGHT] / old_weight
     factor = np.sqrt(growth * old_spread / max(columns.frame[j, SPREAD], old_spread))
-    if old_weight * columns.rows < _WELL_KNOWN_ROWS * columns.weight:
-        factor = min(factor, 1.0)
-    else:
+    if factor >= 1:
+        return
+    if old_weight * columns.rows >= _WELL_KNOWN_ROWS * columns.weight:
         factor = max(factor, 1 / growth)
     for model in (iterate.current, iterate.average):
         for k in range(model.shape[1]):

@@ -32,7 +32,7 @@ def descend(
     clock: Clock,
     slopes: np.ndarray,
     lines: np.ndarray | None,
-) -> Clock:
+) -> tuple[float, ...]:
     """One step for each batch of `rows`. `slopes` and `lines` are workspace; wide data has no `lines`."""
     model, row_length = iterate.current, max(columns.entries, 1.0) / columns.rows
     first_leverage = _TRAVEL * rule.learning_rate * (1.0 if rule.squared else rule.delta)
@@ -54,7 +54,7 @@ def descend(
         if clock.pending * row_length >= _ENTRIES_PER_SETTLING * len(columns.frame):
             settle(iterate, columns, rule, clock, slopes)
             clock = Clock(clock.time, clock.energy, clock.leverage, 0.0, 0.0, 0.0, 0.0)
-    return clock
+    return clock[:]  # a plain tuple: Numba crashes if Ctrl-C arrives while it builds a named one
 
 
 @inline

@@ -71,7 +71,7 @@ class Trainer:
                 if noisy:
                     copy = as_matrix(noisy_copy(X, part, weights[part], self.columns, rule, random))
                     data = copy.storage, np.arange(len(part)), labels[part], weights[part]
-                self.clock = descend(*data, self.iterate, self.columns, rule, self.clock, *workspace)
+                self.clock = Clock(*descend(*data, self.iterate, self.columns, rule, self.clock, *workspace))
 
     def model(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
         """The averaged coefficients and intercepts. Asking does not change the course of training."""
