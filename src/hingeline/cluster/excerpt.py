@@ -17,11 +17,10 @@ SERVED = {
     steps.grams,
     steps.prepare_products,
     steps.sampled_grams,
-    steps.sampled_grams,
     steps.multiply,
 }
 SHRINKING = {steps.load, steps.advance}  # after these, the working set may have come to fit
-CONSTRAINT_BYTES = 64
+_CONSTRAINT_BYTES = 64
 
 
 @dataclass
@@ -35,13 +34,13 @@ class Excerpt:
         form, constraints = whole.form, whole.work.constraints
         size, n_rows = int((constraints.stops - constraints.starts).sum()), len(whole.labels)
         row_bytes = whole.matrix.nbytes / n_rows + 8 * form.n_columns + 20
-        if size * (CONSTRAINT_BYTES + row_bytes / form.n_columns) > room:
+        if size * (_CONSTRAINT_BYTES + row_bytes / form.n_columns) > room:
             return None
         constraints = _without_gaps(constraints)
         listed = np.zeros(n_rows, bool)
         listed[constraints.rows] = True
         rows = listed.nonzero()[0]
-        if size * CONSTRAINT_BYTES + len(rows) * row_bytes > room:
+        if size * _CONSTRAINT_BYTES + len(rows) * row_bytes > room:
             return None
         constraints.rows[:] = (listed.cumsum(dtype=np.int32) - 1)[constraints.rows]
         unused = np.empty((form.n_columns, 0))

@@ -16,7 +16,7 @@ import numpy as np
 
 Value = TypeVar("Value")
 
-SMALL_BYTES = 1 << 14  # a smaller array stays in memory
+_SMALL_BYTES = 1 << 14  # a smaller array stays in memory
 
 
 class _File:
@@ -60,7 +60,7 @@ class Parked(Generic[Value]):
 
         def stays_in_memory(buffer: pickle.PickleBuffer) -> bool:
             content = buffer.raw()
-            if len(content) < SMALL_BYTES:
+            if len(content) < _SMALL_BYTES:
                 return True
             address = _address(content)
             for file, start in starts.items():

@@ -27,7 +27,7 @@ def example_row(X: Any) -> Any:
 
 
 def plain_block(block: Any) -> Any:
-    """A block of the `sparse` package, Dask's usual choice, as SciPy's; any other as it is."""
+    """Any sparse block as SciPy's CSR; a dense one as it is."""
     return block.tocsr() if hasattr(block, "tocsr") else block
 
 
@@ -78,9 +78,8 @@ def _hits(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]
     weights = check_weights(X, sample_weight) if X.shape[0] else np.empty(0)
     if not weights.any():
         return 0.0, 0.0
-    return accuracy_score(
-        y, model.predict(plain_block(X)), normalize=False, sample_weight=weights
-    ), weights.sum()
+    predicted = model.predict(plain_block(X))
+    return accuracy_score(y, predicted, normalize=False, sample_weight=weights), weights.sum()
 
 
 def _apply(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
@@ -92,11 +91,10 @@ def _whole_rows(X: Any) -> Any:
 
 
 def _blocks(collection: Any) -> list[Any]:
+    if isinstance(collection, da.Array):
+        return list(collection.to_delayed().ravel())
     # Optimised apart, a frame and its column of labels would have their partitions merged differently.
-    is_array = isinstance(collection, da.Array)
-    return list(
-        np.ravel(collection.to_delayed()) if is_array else collection.to_delayed(optimize_graph=False)
-    )
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def _known_lengths(collection: Any) -> tuple[int, ...] | None:
