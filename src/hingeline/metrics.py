@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 # AUC needs the scores themselves. Past this many it is taken from a random sample of each class.
-MAX_KEPT_SCORES = 4_000_000
+MAX_KEPT_SCORES = 1_000_000
 
 
 def predicted(scores: np.ndarray) -> np.ndarray:

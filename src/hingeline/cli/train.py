@@ -9,7 +9,7 @@ import typer
 
 from hingeline.cli.guards import check_output
 from hingeline.cli.options import Data, Json, gathered, option, reads_data
-from hingeline.cli.startup import without_pandas
+from hingeline.cli.startup import lean_imports
 from hingeline.cli.terminal import note, print_json, working
 from hingeline.io.files import find
 from hingeline.io.options import ColumnOptions, ReadOptions
@@ -139,7 +139,7 @@ def train(
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
         training = survey(paths, target, read, columns, keep=in_memory, progress=progress)
         rows = training.whole() if in_memory else None
-    with without_pandas():
+    with lean_imports():
         from hingeline.cli import fitting, summary
 
     parameters = fitting.parameters(given, training.labels)
