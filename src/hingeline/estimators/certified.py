@@ -127,7 +127,9 @@ class CertifiedClassifier(CalibratedClassifier):
         model[:, -1] *= problem.form.bias
         return model
 
-    def _adopt(self, certificate: Certificate, report: Report, classes: np.ndarray, remote: Any = None) -> None:
+    def _adopt(
+        self, certificate: Certificate, report: Report, classes: np.ndarray, remote: Any = None
+    ) -> None:
         """Set the fitted attributes, and warn if the gap is open. ``remote`` stands for multipliers on Dask."""
         problem = certificate.problem
         self.classes_ = classes

@@ -112,4 +112,9 @@ def weighted_labels(
 
 def _is_plain(X: Any) -> bool:
     plain_type = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
-    return plain_type and X.ndim == 2 and X.dtype.kind in "fiub" and 0 < min(X.shape) <= max(X.shape) <= MAX_FEATURES
+    return (
+        plain_type
+        and X.ndim == 2
+        and X.dtype.kind in "fiub"
+        and 0 < min(X.shape) <= max(X.shape) <= MAX_FEATURES
+    )

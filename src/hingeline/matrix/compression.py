@@ -18,7 +18,11 @@ _SAMPLE = 64  # rows that are looked at first
 def without_zeros(matrix: Matrix, team: Team) -> Matrix:
     """A CSR copy if the matrix is dense, large and mostly zeros; else the matrix itself."""
     X, (n_rows, _) = matrix.storage, matrix.shape
-    if not matrix.is_dense or matrix.size < _SMALLEST or (X.values[:: 1 + n_rows // _SAMPLE] != 0).mean() > _DENSEST:
+    if (
+        not matrix.is_dense
+        or matrix.size < _SMALLEST
+        or (X.values[:: 1 + n_rows // _SAMPLE] != 0).mean() > _DENSEST
+    ):
         return matrix
 
     def in_parts(function: Callable[[int, int], None]) -> None:

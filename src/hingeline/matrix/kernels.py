@@ -65,7 +65,9 @@ def gram_diagonals(
 
 
 @lean_kernel
-def column_moments(X: Storage, first: int, weights: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+def column_moments(
+    X: Storage, first: int, weights: np.ndarray, sums: np.ndarray, squares: np.ndarray
+) -> None:
     """sums += weights @ X[first:][: len(weights)], and squares likewise for X ** 2"""
     for r in range(len(weights)):
         weight = weights[r]

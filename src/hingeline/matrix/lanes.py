@@ -34,12 +34,25 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes_type, _LINE)
 
 
-def zero_panels(count: int, lines: int) -> np.ndarray:
-    """Panels whose lines start on a cache line."""
+def zero_panels(width: int, lines: int) -> np.ndarray:
+    """Enough panels for lines of this width. Each line starts on a cache line."""
+    count = -(-width // LANES)
     size, item = count * lines * LANES, np.dtype(np.float32).itemsize
     buffer = np.zeros(size + CACHE_LINE // item, np.float32)
     start = -buffer.ctypes.data % CACHE_LINE // item
     return buffer[start : start + size].reshape(count, lines, LANES)
+
+
+def to_panels(columns: np.ndarray) -> np.ndarray:
+    """Panels in which each row of ``columns`` has a lane."""
+    panels = zero_panels(*columns.shape)
+    for panel, first in zip(panels, range(0, len(columns), LANES), strict=True):
+        panel[:, : len(columns) - first] = columns[first : first + LANES].T
+    return panels
+
+
+def from_panels(panels: np.ndarray, width: int) -> np.ndarray:
+    return panels.transpose(0, 2, 1).reshape(-1, panels.shape[1])[:width].astype(np.float64, order="C")
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
@@ -130,7 +143,10 @@ def _across(build: Callable[[Any, Any, Any], Any]) -> Any:
             if value != _LANES_TYPE:
                 return folded
             while (half := folded.type.count // 2) > 0:
-                masks = (ir.Constant(ir.VectorType(cgutils.int32_t, half), [*range(at, at + half)]) for at in (0, half))
+                masks = (
+                    ir.Constant(ir.VectorType(cgutils.int32_t, half), [*range(at, at + half)])
+                    for at in (0, half)
+                )
                 folded = build(builder, *(builder.shuffle_vector(folded, folded, mask) for mask in masks))
             return builder.fpext(builder.extract_element(folded, cgutils.int32_t(0)), ir.DoubleType())
 
@@ -140,11 +156,15 @@ def _across(build: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 def _arithmetic(instruction: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, left, right: getattr(builder, instruction)(left, right, flags=("contract", "reassoc"))
+    return lambda builder, left, right: getattr(builder, instruction)(
+        left, right, flags=("contract", "reassoc")
+    )
 
 
 def _choice(comparison: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, left, right: builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+    return lambda builder, left, right: builder.select(
+        builder.fcmp_ordered(comparison, left, right), left, right
+    )
 
 
 def _define(symbol: Any, instruction: str) -> None:

@@ -1,6 +1,5 @@
 """The best model and the best lower bound found so far, for each block of one problem."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +43,11 @@ class Certificate:
         """The blocks whose own gap is above ``tol``."""
         return self.dual < (1 - tol) * self.primal
 
-    def update(
-        self, model: np.ndarray, blocks: np.ndarray, pull: Callable[[np.ndarray], np.ndarray] | None = None
-    ) -> Bounds:
+    def update(self, model: np.ndarray, blocks: np.ndarray, pull: np.ndarray | None = None) -> Bounds:
         """Judge these blocks of ``model`` and of the shards' multipliers, and leave their violations behind.
 
-        The model must satisfy the norm bound. A solver that tracks ``A' alpha`` passes ``pull``, which gives
-        it for the balancing factors. Call ``release`` before changing the model again.
+        The model must satisfy the norm bound. Without intercepts, a solver that tracks ``A' alpha`` may pass
+        it as ``pull``. Call ``release`` before changing the model again.
         """
         problem = self.problem
         columns = problem.form.columns_of(blocks)
@@ -61,7 +58,7 @@ class Certificate:
         )
         primal = self._update_primal(model, blocks, columns, survey)
         factors = balancing_factors(problem.form, survey.flows)
-        pulled = problem.shards.total(steps.pull, columns, factors) if pull is None else pull(factors)
+        pulled = problem.shards.total(steps.pull, columns, factors) if pull is None else pull
         dual = self._update_dual(model, blocks, columns, survey, factors, pulled)
         return Bounds(primal, dual, pulled)
 

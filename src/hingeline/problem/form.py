@@ -34,7 +34,7 @@ class Form(NamedTuple):
         cls, n_classes: int, multi_class: str, loss: str, C: float, delta: float, fit_intercept: bool
     ) -> "Form":
         coupled = n_classes > 2 and multi_class != "ovr"
-        soft = bool(C < np.inf)  # with no violation allowed, both losses and both coupled forms are the same
+        soft = bool(np.inf > C)  # with no violation allowed, both losses and both coupled forms are the same
         squared = soft and loss == "squared_hinge"
         return cls(
             n_columns=1 if n_classes == 2 else n_classes,
@@ -50,7 +50,7 @@ class Form(NamedTuple):
 
     @property
     def hard(self) -> bool:
-        return self.C == np.inf
+        return np.inf == self.C
 
     @property
     def n_blocks(self) -> int:

@@ -108,7 +108,13 @@ class Problem:
 
 
 def problem_in_memory(
-    X: Any, labels: np.ndarray, weights: np.ndarray, form: Form, penalty: Penalty, standardize: bool, team: Team
+    X: Any,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    form: Form,
+    penalty: Penalty,
+    standardize: bool,
+    team: Team,
 ) -> Problem:
     """Check X's values and lay its rows out for the team's threads."""
     matrix = without_zeros(as_matrix(X), team)

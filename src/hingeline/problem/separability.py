@@ -16,12 +16,16 @@ _NO_MARGIN = 1e-12
 BOUND_ROUNDING = 1e-12  # a bound of exactly the length needed is enough
 
 
-def seems_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, imbalance: np.ndarray) -> np.ndarray:
+def seems_inseparable(
+    problem: Problem, mass: np.ndarray, pull: np.ndarray, imbalance: np.ndarray
+) -> np.ndarray:
     """For each block, whether its multipliers leave no room for a margin."""
     if problem.moments is None:
         return np.zeros(len(mass), bool)
     room = np.outer(_NO_MARGIN * mass, np.sqrt(problem.moments.mean_square))
-    return (imbalance < _NO_MARGIN * mass) & problem.form.per_block((np.abs(pull[:, :-1]) <= room).all(axis=1), np.logical_and)
+    return (imbalance < _NO_MARGIN * mass) & problem.form.per_block(
+        (np.abs(pull[:, :-1]) <= room).all(axis=1), np.logical_and
+    )
 
 
 def refuse_if_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, factors: np.ndarray) -> None:
@@ -34,12 +38,16 @@ def refuse_if_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, 
 def fits_bound(problem: Problem, model: np.ndarray, dual: np.ndarray) -> bool:
     """Whether a hard-margin model lies inside ``max_norm``. Raises if the dual bound shows that none can."""
     refuse_if_bound_too_small(problem, dual)
-    return bool(np.linalg.norm(model[:, :-1], axis=1).max() <= problem.penalty.max_norm * (1 + BOUND_ROUNDING))
+    return bool(
+        np.linalg.norm(model[:, :-1], axis=1).max() <= problem.penalty.max_norm * (1 + BOUND_ROUNDING)
+    )
 
 
 def refuse_if_bound_too_small(problem: Problem, dual: np.ndarray) -> None:
     form, radius = problem.form, problem.penalty.max_norm
-    widest = Norms(np.full(form.n_columns, radius * problem.n_features**0.5), np.full(form.n_columns, radius**2))
+    widest = Norms(
+        np.full(form.n_columns, radius * problem.n_features**0.5), np.full(form.n_columns, radius**2)
+    )
     if (dual > form.per_block(problem.penalty.value(widest)) * (1 + BOUND_ROUNDING)).any():
         raise ValueError(
             f"The classes are separable, but a margin of delta={form.delta:g} needs weights longer than "

@@ -120,7 +120,12 @@ def add_pull(
 
 @lean_kernel
 def _scale(
-    labels: np.ndarray, columns: np.ndarray, first: int, alpha: np.ndarray, factors: np.ndarray, out: np.ndarray
+    labels: np.ndarray,
+    columns: np.ndarray,
+    first: int,
+    alpha: np.ndarray,
+    factors: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """out[columns] = alpha[columns] * factors[columns][:, labels]"""
     for k in columns:

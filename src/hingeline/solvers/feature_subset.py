@@ -3,7 +3,8 @@
 The certificate is always that of the whole problem. The features that spoil it join the subset.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -13,82 +14,102 @@ from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings
 from hingeline.solvers.choice import choose_solver
-from hingeline.solvers.newton.schedule import E
 
-_FEWEST = 500
+_FEWEST, _PER_ROW = 500, 0.25  # features in the first subset
+_WORTH_A_COPY = 4  # X must have this many times as many
+_LITTLE_L2 = 0.1  # with more, coordinate ascent needs no help
 _NEARLY = 0.8  # of the L1 threshold: a feature pulled this hard may be needed next
-_FIRST_TOL = 0.02
+_ROUGH_TOL, _MANY_MISSING = 0.02, 0.1  # the subset's gap while this share of its features is still to come
 
 
 def needs_subset(problem: Problem) -> bool:
-    """Whether L1 is all that keeps the weights few. With an L2 part, coordinate ascent needs no help."""
-    return problem.whole is not None and problem.penalty.l2 < 0.1 and problem.n_features > 4 * _first_size(problem)
+    wide = problem.n_features > _WORTH_A_COPY * _first_size(problem)
+    return wide and problem.penalty.l2 < _LITTLE_L2 and problem.whole is not None
 
 
 def _first_size(problem: Problem) -> int:
-    return max(_FEWEST, int(problem.class_sizes.sum() * E("FS", 0.25)))
+    return max(_FEWEST, int(_PER_ROW * problem.class_sizes.sum()))
 
 
 class FeatureSubset:
     def __init__(
-        self, certificate: Certificate, settings: Settings, start: np.ndarray | None, interrupted: Callable[[], bool]
+        self,
+        certificate: Certificate,
+        settings: Settings,
+        start: np.ndarray | None,
+        interrupted: Callable[[], bool],
     ) -> None:
         self.certificate, self.settings, self.interrupted = certificate, settings, interrupted
         self.problem = problem = certificate.problem
-        whole = problem.whole
-        assert whole is not None
-        self.whole, self.name = whole, ""
+        self.names: dict[str, None] = {}
         self.stalled: str | None = None
         self.features = np.empty(0, np.intp) if start is None else start[:, :-1].any(axis=0).nonzero()[0]
         self._grow(problem.column_moments().mean_square, _first_size(problem))
-        self._restart(start, _FIRST_TOL)
+        self._restart(start, _ROUGH_TOL)
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.names)
 
     def step(self) -> bool:
-        try:
+        with self._noting_inseparability():
             if self.solver.step():
                 self.solver.certify(final=False)
-        except NotSeparableError:  # on these features; the whole problem's certificate decides for all
-            self.inseparable = True
-        self.done = self.inseparable or self.part.gap <= self.tol or bool(self.solver.stalled)
-        return self.done
+        return self._part_is_done()
 
     def certify(self, final: bool) -> None:
-        problem, certificate, part = self.problem, self.certificate, self.part
-        if not self.done:
-            try:
+        if not self._part_is_done():
+            with self._noting_inseparability():
                 self.solver.certify(final=True)
-            except NotSeparableError:
-                self.inseparable = True
-        self.name = "+".join(dict.fromkeys(filter(None, [*self.name.split("+"), *self.solver.name.split("+")])))
-        rows = part.problem.whole
-        assert rows is not None
-        self.whole.alpha[:] = rows.alpha if self.inseparable else rows.certified
-        model = np.zeros(problem.model_shape)
-        model[:, np.append(self.features, -1)] = part.model
-        found = certificate.update(model, np.ones(problem.form.n_blocks, bool))
-        if final or certificate.gap <= self.settings.tol:
+        self.names |= dict.fromkeys(self.solver.name.split("+"))
+        whole, part = self.problem.whole, self.part.problem.whole
+        assert whole is not None
+        assert part is not None
+        whole.alpha[:] = part.alpha if self.inseparable else part.certified
+        model = np.zeros(self.problem.model_shape)
+        model[:, np.append(self.features, -1)] = self.part.model
+        pull = self.certificate.update(model, np.ones(self.problem.form.n_blocks, bool)).pull
+        if final or self.certificate.gap <= self.settings.tol:
             return
-        strength, before = np.abs(found.pull[:, :-1]).max(axis=0), len(self.features)
-        strength[self.features] = 0.0
-        violated = int((strength > problem.penalty.l1).sum())
-        if E("TRACE", 0): print("SUBSET", before, violated, part.model.any(axis=0).sum(), part.gap, certificate.gap, self.solver.name)
+        strength = np.maximum(pull.max(axis=0), -pull.min(axis=0))[:-1]
+        strength[self.features] = -1.0
         if self.inseparable:
-            self.whole.alpha[:] = 0.0
-            self._grow(strength, before)
-            self._restart(None, _FIRST_TOL)
-            return
-        if not violated and self.solver.stalled:
+            whole.alpha[:] = 0.0
+            self._grow(strength, len(self.features))
+            self._restart(None, _ROUGH_TOL)
+        else:
+            self._go_on(model, strength)
+
+    def _go_on(self, model: np.ndarray, strength: np.ndarray) -> None:
+        threshold, size = self.problem.penalty.l1, len(self.features)
+        missing = np.count_nonzero(strength > threshold)
+        if not missing and self.solver.stalled:
             self.stalled = self.solver.stalled
             return
-        self._grow(strength, min(before, int((strength > _NEARLY * problem.penalty.l1).sum())))
-        self._restart(model, _FIRST_TOL if violated > E("VS", 0.1) * before else min(0.7 * self.settings.tol, self.tol if violated else self.tol / 2))
+        self._grow(strength, min(size, np.count_nonzero(strength > _NEARLY * threshold)))
+        exact = min(0.7 * self.settings.tol, self.tol if missing else self.tol / 2)
+        self._restart(model, _ROUGH_TOL if missing > _MANY_MISSING * size else exact)
 
     def _grow(self, strength: np.ndarray, count: int) -> None:
-        if count:
+        if count := min(count, len(strength)):
             self.features = np.union1d(self.features, np.argpartition(strength, -count)[-count:])
 
     def _restart(self, start: np.ndarray | None, tol: float) -> None:
-        self.part, self.tol = Certificate(self.problem.on_features(self.features)), tol
-        self.inseparable = self.done = False
-        start = None if start is None else np.ascontiguousarray(start[:, np.append(self.features, -1)])
+        self.part, self.tol, self.inseparable = (
+            Certificate(self.problem.on_features(self.features)),
+            tol,
+            False,
+        )
+        start = None if start is None else start.take(np.append(self.features, -1), axis=1)
         self.solver = choose_solver(self.part, replace(self.settings, tol=tol), start, self.interrupted)
+
+    def _part_is_done(self) -> bool:
+        return self.inseparable or self.part.gap <= self.tol or self.solver.stalled is not None
+
+    @contextmanager
+    def _noting_inseparability(self) -> Iterator[None]:
+        """More features may separate what these do not; the whole problem's certificate decides."""
+        try:
+            yield
+        except NotSeparableError:
+            self.inseparable = True

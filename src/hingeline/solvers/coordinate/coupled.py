@@ -12,7 +12,18 @@ from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.lanes import LANES, largest, load, magnitude, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
-from hingeline.solvers.coordinate.sweep import LOOK_AHEAD, Outcome, Pace, gap_after, own_gap, settle_intercepts, shrunk_score, shuffle, sweep_gap
+from hingeline.solvers.coordinate.sweep import (
+    CAUTION,
+    LOOK_AHEAD,
+    Outcome,
+    Pace,
+    gap_after,
+    own_gap,
+    settle_intercepts,
+    shrunk_score,
+    shuffle,
+    sweep_gap,
+)
 from hingeline.solvers.roots import clipped_sum_root
 
 
@@ -110,7 +121,12 @@ def sweep(
             prefetch(rivals.columns, rivals.starts[ahead])
             prefetch(rivals.alpha, rivals.starts[ahead])
             i = order[place]
-            label, weight, count, q = data.labels[i], data.weights[i], rivals.counts[i], data.weights[i] * norms[i]
+            label, weight, count, q = (
+                data.labels[i],
+                data.weights[i],
+                rivals.counts[i],
+                data.weights[i] * norms[i],
+            )
             columns, olds = rivals.columns[rivals.starts[i] :], rivals.alpha[rivals.starts[i] :]
 
             touched[0], n_touched = label >> shift, 1
@@ -137,7 +153,11 @@ def sweep(
                 k, new = columns[j], min(max(targets[j], 0.0), box)
                 change = new - olds[j]
                 if change:
-                    alpha[k, i], numbers[k], hottest = new, -pace.boost * weight * change, max(hottest, abs(change))
+                    alpha[k, i], numbers[k], hottest = (
+                        new,
+                        -pace.boost * weight * change,
+                        max(hottest, abs(change)),
+                    )
                     moved, unrest, restless = moved + change, unrest + (2 * q * change) ** 2, restless + 1
                 columns[staying], olds[staying] = k, new
                 staying += (change != 0) | (q * max(-targets[j], targets[j] - box) <= reach)
@@ -152,7 +172,7 @@ def sweep(
             rivals.counts[i], order[kept], heat[i] = staying, i, 2 * q * hottest
             kept, visits = kept + (staying > 0), visits + n_touched
             gap, mass, worst = gap + weight * row_gap, mass + weight * (old_sum + moved), max(worst, top)
-        size, reach = kept, pace.caution * np.sqrt(unrest / max(restless, 1))
+        size, reach = kept, CAUTION * np.sqrt(unrest / max(restless, 1))
         before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
         for panel in range(len(model) if form.bias else 0):
             seen += settle_intercepts(form, model[panel], anchors, panel, pace)

@@ -3,10 +3,22 @@
 import numpy as np
 
 from hingeline.jit import lean_kernel
-from hingeline.matrix.lanes import greater, largest, lesser, load, magnitude, prefetch, ratio, store, total, zeros_for
+from hingeline.matrix.lanes import (
+    greater,
+    largest,
+    lesser,
+    load,
+    magnitude,
+    prefetch,
+    ratio,
+    store,
+    total,
+    zeros_for,
+)
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.sweep import (
+    CAUTION,
     LOOK_AHEAD,
     Outcome,
     Pace,
@@ -20,10 +32,14 @@ from hingeline.solvers.coordinate.sweep import (
 
 
 @lean_kernel
-def mark_unsettled(form: Form, alpha: np.ndarray, violations: np.ndarray, reach: float, out: np.ndarray) -> None:
+def mark_unsettled(
+    form: Form, alpha: np.ndarray, violations: np.ndarray, reach: float, out: np.ndarray
+) -> None:
     """Mark the rows whose multiplier in one column may want to move."""
     for i in range(len(alpha)):
-        settled = ((alpha[i] == 0) & (violations[i] < -reach)) | ((alpha[i] == form.cap) & (violations[i] > reach))
+        settled = ((alpha[i] == 0) & (violations[i] < -reach)) | (
+            (alpha[i] == form.cap) & (violations[i] > reach)
+        )
         out[i] |= not settled
 
 
@@ -74,7 +90,7 @@ def sweep(
                 continue
             order[kept] = i
             kept += 1
-        visits, size, reach = visits + size, kept, pace.caution * np.sqrt(total(unrest) / max(total(restless), 1))
+        visits, size, reach = visits + size, kept, CAUTION * np.sqrt(total(unrest) / max(total(restless), 1))
         before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
         if form.bias:
             seen += settle_intercepts(form, w, anchors, 0, pace)

@@ -5,11 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
-from hingeline.matrix.lanes import greater, largest, lesser, load, magnitude, ratio, shrunk, store, total, zeros_for
+from hingeline.matrix.lanes import (
+    greater,
+    largest,
+    lesser,
+    load,
+    magnitude,
+    ratio,
+    shrunk,
+    store,
+    total,
+    zeros_for,
+)
 from hingeline.matrix.storage import row_dot_shrunk
 from hingeline.problem.form import Examples, Form, score
 
-_RUNS, _LONGEST_RUN = 3000, 8
+_RUNS, _LONGEST_RUN = 3000, 8  # this many runs of rows are random enough
+CAUTION = 2.5  # a sweep's reach, as a multiple of the last one's typical correction
 LOOK_AHEAD = 2  # rows between a prefetch and its use
 
 
@@ -18,7 +30,6 @@ class Pace(NamedTuple):
     visits: float  # or after this many visits to a row
     seen: float  # that share, as the previous sweep saw it
     reach: float  # drop a constraint that is held at a bound by a violation farther than this from 0
-    caution: float  # the next sweep's reach, as a multiple of this sweep's typical correction
     boost: float  # what a change in a multiplier is multiplied by, on its way into the model
     threshold: float  # the weights are the model, soft-thresholded by this
     seed: int
@@ -83,7 +94,7 @@ def own_gap(form: Form, alpha: Any, z: Any) -> Any:
 def sweep_gap(form: Form, gap: Any, misfit: Any, mass: Any, worst: Any) -> float:
     """The gap, or roughly what it would be with the model stretched until no constraint is violated."""
     stretched = misfit + ratio(mass * worst * form.delta, greater(form.delta - worst, 1e-6 * form.delta))
-    return total(lesser(gap, stretched) if form.C < np.inf else stretched)
+    return total(lesser(gap, stretched) if np.inf > form.C else stretched)
 
 
 @inline

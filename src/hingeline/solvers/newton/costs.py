@@ -3,6 +3,7 @@
 from hingeline.problem.problem import Problem
 
 STEP_OVERHEAD = 600_000  # the Python around one step
+VECTOR_WORK = 20  # per weight, in one iteration of conjugate gradients
 BLAS_ADVANTAGE = 5  # multiplications in a matrix product, per unit of work
 
 
@@ -39,3 +40,19 @@ def can_factor(problem: Problem) -> bool:
 def is_small(problem: Problem) -> bool:
     """Whether a step costs less than the Python around it."""
     return problem.pass_work + factoring_work(problem) < STEP_OVERHEAD / 2
+
+
+def fit_work(problem: Problem) -> float:
+    """A rough cost of a whole fit, which hardly depends on how the data are scaled."""
+    steps = 10 if problem.form.squared else 30
+    if can_factor(problem):
+        grams = 0.5 * edge_work(problem) / problem.row_work
+        return (10 + grams) * problem.pass_work + steps * (STEP_OVERHEAD + factoring_work(problem))
+    iterations = min(10, 1 + problem.n_rows / 100)  # each priced as a pass, though it reads fewer rows
+    model_work = VECTOR_WORK * problem.form.n_blocks * block_unknowns(problem)
+    return steps * (STEP_OVERHEAD + iterations * (problem.pass_work + model_work))
+
+
+def fewest_constraints(problem: Problem) -> float:
+    """A block's working set need not shrink below what is free to visit, or what pins its weights down."""
+    return max(0.2 * STEP_OVERHEAD / problem.row_work / problem.form.n_blocks, 3 * block_unknowns(problem))

@@ -54,7 +54,11 @@ def list_edges(
             if mark:
                 work.in_gram[r] = free
             if change:
-                ends[0, size], ends[1, size], ends[2, size] = work.rows[r], work.columns[r], labels[work.rows[r]]
+                ends[0, size], ends[1, size], ends[2, size] = (
+                    work.rows[r],
+                    work.columns[r],
+                    labels[work.rows[r]],
+                )
                 weights[size] = change * work.weights[r]
                 size += 1
     return size

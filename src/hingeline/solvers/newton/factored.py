@@ -54,7 +54,12 @@ class FactoredHessian:
         self.grams.forget()
 
     def solve(
-        self, target: np.ndarray, sigma: np.ndarray, curvature: Curvature, tallies: np.ndarray, blocks: np.ndarray
+        self,
+        target: np.ndarray,
+        sigma: np.ndarray,
+        curvature: Curvature,
+        tallies: np.ndarray,
+        blocks: np.ndarray,
     ) -> np.ndarray:
         grams = self.grams.update(tallies, blocks)
         solution = np.zeros(target.shape)

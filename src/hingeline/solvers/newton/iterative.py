@@ -9,16 +9,14 @@ import numpy as np
 
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
-from hingeline.solvers.newton.preconditioners import Preconditioners
+from hingeline.solvers.newton.costs import VECTOR_WORK, block_unknowns
+from hingeline.solvers.newton.preconditioners import Operator, Preconditioners
 from hingeline.solvers.newton.smooth_penalty import Curvature
 from hingeline.solvers.newton.working_set import FREE
 
-import os
-_ACCURACY = float(os.environ.get("CGA", 0.1))  # the residual's share of the gradient, in the preconditioner's norm
+# The residual's share of the gradient at which to stop. With more edges than weights, a rough step does well.
+_ROUGH, _FINE = 0.3, 0.1
 _MOST_ITERATIONS = 300
-_VECTOR_WORK = 20  # per weight and iteration
-
-Operator = Callable[[np.ndarray], np.ndarray]
 
 
 class IterativeHessian:
@@ -31,28 +29,34 @@ class IterativeHessian:
         self.preconditioners.forget()
 
     def solve(
-        self, target: np.ndarray, sigma: np.ndarray, curvature: Curvature, tallies: np.ndarray, blocks: np.ndarray
+        self,
+        target: np.ndarray,
+        sigma: np.ndarray,
+        curvature: Curvature,
+        tallies: np.ndarray,
+        blocks: np.ndarray,
     ) -> np.ndarray:
         problem, form = self.problem, self.problem.form
         product_work = 2 * tallies[blocks, FREE].sum() * problem.row_work
         diagonal = sigma[:, None] * problem.shards.total(steps.prepare_products, blocks, work=product_work)
 
         def multiply(vector: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-            wanted = wanted.repeat(form.n_columns) if form.coupled else wanted
-            product = problem.shards.total(steps.multiply, vector, wanted, work=product_work)
+            product = problem.shards.total(steps.multiply, vector, form.per_column(wanted), work=product_work)
             product *= sigma[:, None]
             product += curvature.diagonal * vector
             if curvature.rank_one is not None:
                 product += np.vecdot(curvature.rank_one, vector)[:, None] * curvature.rank_one
             return product
 
-        iteration_work = product_work + _VECTOR_WORK * target.size
-        precondition = self.preconditioners.choose(sigma, curvature.diagonal, diagonal, tallies[blocks, FREE], blocks, iteration_work)
+        iteration_work = product_work + VECTOR_WORK * target.size
+        precondition = self.preconditioners.choose(
+            sigma, curvature.diagonal, diagonal, tallies[blocks, FREE], blocks, iteration_work
+        )
+        accuracy = np.where(tallies[:, FREE] > block_unknowns(problem), _ROUGH, _FINE)
         wanted = np.isin(np.arange(form.n_blocks), blocks)
-        solution, iterations = self._conjugate_gradients(multiply, precondition, target, wanted)
+        solution, iterations = self._conjugate_gradients(multiply, precondition, target, wanted, accuracy)
         self.preconditioners.record(iterations)
         self.work = iterations * iteration_work
-        if os.environ.get("TRACE"): print("   cg", self.preconditioners._kind, iterations)
         return solution
 
     def _conjugate_gradients(
@@ -61,13 +65,14 @@ class IterativeHessian:
         precondition: Operator,
         target: np.ndarray,
         wanted: np.ndarray,
+        accuracy: np.ndarray,
     ) -> tuple[np.ndarray, int]:
         """All wanted blocks at once, each with its own step lengths."""
         dot = self.problem.form.dot
         solution, residual = np.zeros(target.shape), target.copy()
         direction = precondition(residual)
         size = dot(residual, direction)
-        goal, iterations = _ACCURACY**2 * size, 0
+        goal, iterations = accuracy**2 * size, 0
         while (wanted := wanted & (size > goal)).any() and iterations < _MOST_ITERATIONS:
             product = multiply(direction, wanted)
             bend = dot(direction, product)

@@ -6,10 +6,9 @@ import numpy as np
 
 from hingeline.jit import lean_kernel
 
-import os
-_FLAT_ENOUGH = float(os.environ.get("FLAT", 0.02))  # of the slope at length 0
+_FLAT_ENOUGH = 0.02  # of the slope at length 0
 _MOST_TRIALS = 60
-LONGEST = 1e6  # a slope still falling here means that the working set lacks a constraint
+_LONGEST = 1e6
 
 
 def search(
@@ -44,7 +43,7 @@ def _narrow(
     searching = 0
     for block in blocks:
         length, slope, curvature = lengths[block], found[0, block] - decrement[block], found[1, block]
-        if abs(slope) <= _FLAT_ENOUGH * decrement[block] or (slope < 0 and length >= LONGEST):
+        if abs(slope) <= _FLAT_ENOUGH * decrement[block] or (slope < 0 and length >= _LONGEST):
             continue
         bracket, side = brackets[block], 0 if slope < 0 else 2
         bracket[side], bracket[side + 1] = length, slope

@@ -52,7 +52,7 @@ class Preconditioners:
         costs = {"diagonal": self._iterations["diagonal"] * iteration_work}
         ends = (1 + problem.form.coupled) * float(n_edges.sum())
         stride = max(1, round(ends / (_EDGES_PER_FEATURE * K * width))) if problem.dense else 1
-        factoring = 4 * K * cholesky_work(width) + ends / stride * edge_work(problem)
+        factoring = 2 * K * cholesky_work(width) + ends / stride * edge_work(problem)
         column_work = iteration_work + K * width**2
         if K * width**2 <= matrix_budget(problem):
             costs["columns"] = min(factoring, 10 * column_work) + self._iterations["columns"] * column_work
@@ -61,7 +61,9 @@ class Preconditioners:
             costs["edges"] = _edge_system_work(problem, n_edges) + self._iterations["edges"] * solving
         self._kind = min(costs, key=costs.__getitem__)
         if self._kind == "edges":
-            return _through_edges(problem, sigma, np.maximum(diagonal, _WEAKEST_DIAGONAL * loss_diagonal), blocks)
+            return _through_edges(
+                problem, sigma, np.maximum(diagonal, _WEAKEST_DIAGONAL * loss_diagonal), blocks
+            )
         if self._kind == "diagonal":
             inverse = _by_diagonal(diagonal + loss_diagonal)
         else:

@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from hingeline.problem.form import Form
 from hingeline.solvers.newton.working_set import Tally
 
-import os
-def E(name, default): return float(os.environ.get(name, default))
-ETA = E("ETA", .1)  # a subproblem is solved once a step gains this share of what the multiplier update will
-GROW, FAST = E("GROW", 2), E("FAST", 3)
-SAFETY = E("SAFETY", 3)
-SDONE = E("SDONE", .05)
-SR = E("SR", 1)
-EXACT = E("EXACT", .5)
+_SOLVED = 0.1  # a subproblem is, once a step gains this share of what the multiplier update will
+_GROWTH, _EASY_GROWTH, _EASY_STEPS = 2.0, 3.0, 2  # of sigma; faster growth costs more steps than it saves
+_SAFETY = 3.0  # the reach, as a multiple of how far z is expected to move
+_SAMPLE_SOLVED, _SAMPLE_STEPS = 0.05, 10  # a sample is not worth a gain below this share of the objective
 _STIFFEST = 1e8  # sigma, as a multiple of the objective: beyond it, sigma * z is mostly rounding error
+_NEARLY_DONE = 0.02
 _LONGEST_SUBPROBLEM = 300  # steps
+_NO_TALLY = Tally._make([0.0] * len(Tally._fields))
 
 
 @dataclass
@@ -25,22 +23,22 @@ class Schedule:
     target: float  # the estimated gap at which to ask for a certificate
     row_weight: float
     fewest: float  # constraints worth keeping, however far they are
-    growth: float = GROW
-    safety: float = SAFETY
+    growth: float = _GROWTH
+    safety: float = _SAFETY
     reach: float = math.inf
     tightest: float = math.inf  # the least reach at which constraints may have been left out
     steps: int = 0  # in this subproblem
     objective: float = math.inf  # estimated from the working set, as are the next two
     lagrangian: float = 0.0
     slack: float = math.inf  # the part of the gap that only multiplier updates close
-    tally: Tally = Tally(*[0.0] * len(Tally._fields))
+    tally: Tally = _NO_TALLY
 
     def smoothing(self) -> tuple[float, float, float]:
         """The fields of ``Smoothing``. The squared hinge is smooth already, so a large sigma may be infinite."""
         form = self.form
         if not form.squared or form.shared_cap:
             return self.sigma, 1.0, self.reach
-        if self.sigma >= EXACT * form.C:
+        if self.sigma >= 0.5 * form.C:
             return 2 * form.C, 0.0, self.reach
         memory = 1 / (1 + self.sigma * form.softness)
         return self.sigma * memory, memory, self.reach
@@ -81,13 +79,25 @@ class Schedule:
         sigma, memory, _ = self.smoothing()
         change = memory * self.tally.change + penalty_change
         ceiling = _STIFFEST * self.objective / (self.row_weight * self.form.delta**2) or math.inf
-        solved = decrement <= ETA * change or self.steps >= _LONGEST_SUBPROBLEM
+        solved = decrement <= _SOLVED * change or self.steps >= _LONGEST_SUBPROBLEM
         if sigma < 100 * ceiling and not (solved and change > 0 and self.slack > 0.5 * self.allowed):
             return 0.0
-        growth = min(max(FAST, self.growth) if self.steps <= 2 else self.growth, ceiling / self.sigma)
+        growth = min(
+            max(_EASY_GROWTH, self.growth) if self.steps <= _EASY_STEPS else self.growth, ceiling / self.sigma
+        )
         self.sigma *= growth
         self.steps = 0
         return growth
+
+    def leaves_sample(self, decrement: float) -> bool:
+        if decrement > _SAMPLE_SOLVED * self.objective and self.steps < _SAMPLE_STEPS:
+            return False
+        self.reach, self.steps = max(self.reach, self.form.delta), 0
+        return True
+
+    def may_be_done(self, decrement: float) -> bool:
+        """Whether the gap could be small enough that the dual bound is worth working out."""
+        return self.slack <= self.allowed and decrement <= _NEARLY_DONE * self.objective
 
     @property
     def allowed(self) -> float:

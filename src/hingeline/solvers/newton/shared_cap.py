@@ -11,6 +11,8 @@ from hingeline.jit import inline, lean_kernel
 from hingeline.problem.form import Form
 from hingeline.solvers.newton.working_set import WorkingSet
 
+_EXACT_PAIRS = 12  # with fewer free constraints in a row, every pair is listed
+
 
 @inline
 def _row_end(work: WorkingSet, start: int) -> int:
@@ -70,7 +72,9 @@ def project(form: Form, stiffness: float, work: WorkingSet) -> tuple[float, floa
 
 
 @lean_kernel
-def slopes(form: Form, stiffness: float, work: WorkingSet, sigma: float, length: float) -> tuple[float, float]:
+def slopes(
+    form: Form, stiffness: float, work: WorkingSet, sigma: float, length: float
+) -> tuple[float, float]:
     """As ``working_set.slopes``."""
     rise = curvature = 0.0
     start, step = 0, sigma * length
@@ -123,6 +127,3 @@ def list_edges(
                 size += weight > 0
         start = stop
     return size
-
-
-_EXACT_PAIRS = 12  # with fewer free constraints in a row, every pair is listed

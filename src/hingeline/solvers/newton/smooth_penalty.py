@@ -13,8 +13,7 @@ from hingeline.jit import lean_kernel
 from hingeline.problem.problem import Problem
 from hingeline.solvers.roots import clipped_sum_root
 
-import os
-L1S = float(os.environ.get("L1S", 0.02))  # an identity row weighs as much as this share of the feature's column
+_L1_SHARE = 0.005  # of a feature's column: the weight of its identity row
 _POWERS = np.array([[1.0], [0.0]])
 _BALL_STIFFNESS = 3.0  # the first multiplier update, relative to the multiplier and the violation
 _STIFFEST_BALL = 1e6
@@ -48,7 +47,7 @@ class QuadraticPenalty:
         bend = self.form.dot(direction[:, :-1], direction[:, :-1])
 
         def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
-            found += bend * lengths ** _POWERS
+            found += bend * lengths**_POWERS
             return found
 
         return line
@@ -83,7 +82,9 @@ class SmoothedPenalty(QuadraticPenalty):
         super().__init__(problem)
         self.penalty = penalty = problem.penalty
         K = problem.form.n_columns
-        column_sizes = problem.column_moments().mean_square * (L1S * problem.total_weight + float(os.environ.get("L1D", 1)) * problem.n_features * problem.row_weight)
+        # On wide data the identity rows must together outweigh a row of X, or the zeros would hardly hold.
+        weight = _L1_SHARE * problem.total_weight + problem.n_features * problem.row_weight
+        column_sizes = weight * problem.column_moments().mean_square
         column_sizes = np.append(np.where(column_sizes > 0, column_sizes, 1.0), 1.0)
         self.box = penalty.l1 * self.penalised
         self.sigma = np.outer(np.full(K, sigma), column_sizes)
@@ -152,11 +153,15 @@ class SmoothedPenalty(QuadraticPenalty):
         return model
 
     def warm_up(self, model: np.ndarray, pull: np.ndarray) -> None:
-        self.signs = np.where(model == 0, np.clip(pull, -0.999 * self.box, 0.999 * self.box), self.box * np.sign(model))
+        self.signs = np.where(
+            model == 0, np.clip(pull, -0.999 * self.box, 0.999 * self.box), self.box * np.sign(model)
+        )
 
     def best_shift(self, model: np.ndarray) -> None:
         if self.form.coupled and self.penalty.l1 and not self.penalty.bounded:
-            _shift_columns(model, self.signs, self.sigma[0], self.penalty.l1, self.penalty.l2, np.empty(len(model)))
+            _shift_columns(
+                model, self.signs, self.sigma[0], self.penalty.l1, self.penalty.l2, np.empty(len(model))
+            )
 
     def _signs(self, model: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(self.signs + self.sigma * model, -self.box), self.box)

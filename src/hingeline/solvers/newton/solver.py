@@ -16,11 +16,10 @@ from hingeline.problem.separability import seems_inseparable
 from hingeline.problem.survey import survey
 from hingeline.solvers.base import Watch
 from hingeline.solvers.newton import line_search, steps
-from hingeline.solvers.newton.costs import STEP_OVERHEAD, block_unknowns, can_factor
+from hingeline.solvers.newton.costs import STEP_OVERHEAD, can_factor, fewest_constraints
 from hingeline.solvers.newton.factored import FactoredHessian
 from hingeline.solvers.newton.iterative import IterativeHessian
-from hingeline.solvers.newton.schedule import Schedule, E
-from hingeline.solvers.newton import schedule as SC
+from hingeline.solvers.newton.schedule import Schedule
 from hingeline.solvers.newton.smooth_penalty import Curvature, QuadraticPenalty, SmoothedPenalty
 from hingeline.solvers.newton.start import first_sigma, sample_strides
 from hingeline.solvers.newton.working_set import Smoothing, Tally
@@ -28,7 +27,8 @@ from hingeline.solvers.newton.working_set import Smoothing, Tally
 _STEPS_PER_SURVEY = 12  # as work, in steps on all constraints
 _PATIENCE = 40  # certificates without progress
 _NEARLY_EXACT = 1e-7
-TRACE = E("TRACE", 0)
+_DAMPING = 1e-9  # of one row's curvature: enough for a singular Hessian, too little to slow the steps
+_NOISE = 1e-16  # a decrement below this share of the objective is rounding error
 
 
 class Newton:
@@ -41,14 +41,21 @@ class Newton:
         self.problem = problem = certificate.problem
         self.form = form = problem.form
         sigma = first_sigma(problem)
-        fewest = max(0.2 * STEP_OVERHEAD / problem.row_work / form.n_blocks, E("FN", 3) * block_unknowns(problem))
-        self.schedules = [Schedule(form, sigma, 0.9 * tol, problem.row_weight, fewest) for _ in range(form.n_blocks)]
-        self.penalty = QuadraticPenalty(problem) if problem.penalty.quadratic else SmoothedPenalty(problem, sigma, tol)
-        self.hessian = FactoredHessian(problem) if can_factor(problem) else IterativeHessian(problem, interrupted)
-        self.foresees = form.squared and not form.coupled and can_factor(problem)
-        self.leverage = problem.moments if problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and (not form.squared or E("LEV", 0)) else None
+        fewest = fewest_constraints(problem)
+        self.schedules = [
+            Schedule(form, sigma, 0.9 * tol, problem.row_weight, fewest) for _ in range(form.n_blocks)
+        ]
+        self.penalty: QuadraticPenalty = (
+            QuadraticPenalty(problem) if problem.penalty.quadratic else SmoothedPenalty(problem, sigma, tol)
+        )
+        self.hessian: FactoredHessian | IterativeHessian = (
+            FactoredHessian(problem) if can_factor(problem) else IterativeHessian(problem, interrupted)
+        )
+        # Row lengths sharpen the pruning, which is worth a pass over X only under the hinge.
+        prunes = problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and not form.squared
+        self.leverage = problem.moments if prunes else None
         sizes = np.append(problem.column_moments().mean_square, 1.0)
-        self.damping = E("DAMPING", 1e-9) * problem.row_weight * np.where(sizes > 0, sizes, 1.0)
+        self.damping = _DAMPING * problem.row_weight * np.where(sizes > 0, sizes, 1.0)
         self.open = certificate.open_blocks(tol)
         self.watch = Watch()
         self.finished = np.zeros(form.n_blocks, bool)
@@ -79,11 +86,13 @@ class Newton:
             self.penalty.recentre(self.model, growth)
         work = listed * problem.row_work
         foreseen = np.zeros(len(lengths))
-        if self.foresees:
+        if self.form.squared and not self.form.coupled and isinstance(self.hessian, FactoredHessian):
             # Under the hinge, sigma would magnify the Gram matrix's rounding error.
             foreseen = lengths * self.smoothing.sigma * ((self.smoothing.memory == 0) & (growth == 0))
             self.pull += self.hessian.foresee(foreseen, direction)
-        sums = problem.shards.total(steps.advance, lengths, blocks, renewed, self._smoothing(), foreseen, work=work)
+        sums = problem.shards.total(
+            steps.advance, lengths, blocks, renewed, self._smoothing(), foreseen, work=work
+        )
         self.pull += sums.pull
         self.mass += sums.mass
         self._observe(sums)
@@ -100,8 +109,7 @@ class Newton:
         committed = self.open & (finished | final | (self.smoothing.memory == 0))
         self.problem.shards.total(steps.commit, committed.nonzero()[0], work=0)
         candidate = self.penalty.feasible(self.model)
-        found = certificate.update(candidate, self.open)
-        if TRACE: print("CERT", found.primal[0], found.dual[0], certificate.gap, "expected", self.schedules[0].objective)
+        certificate.update(candidate, self.open)
         self.watch.observe(certificate, self.tol)
         self.open = certificate.open_blocks(self.tol)
         if final or certificate.gap <= self.tol:
@@ -168,21 +176,24 @@ class Newton:
             return line(lengths, shards.total(steps.slopes, lengths, searching, work=4 * listed))
 
         ones = np.ones(len(decrement))
-        spreads, at_one = shards.total(steps.aim, direction, ones, blocks, work=listed * self.problem.row_work)
+        spreads, at_one = shards.total(
+            steps.aim, direction, ones, blocks, work=listed * self.problem.row_work
+        )
         lengths = line_search.search(slopes, line(ones, at_one), decrement, blocks)
         for block in self.live:  # slopes this small are rounding error, and only a full step is exact
-            if decrement[block] < 1e-16 * self.schedules[block].objective and lengths[block] > 0.1:
+            if decrement[block] < _NOISE * self.schedules[block].objective and lengths[block] > 0.1:
                 lengths[block] = 1.0
         return lengths, spreads.tolist()
 
-    def _plan(self, lengths: np.ndarray, spreads: list[float], decrement: list[float]) -> tuple[np.ndarray, set[int]]:
+    def _plan(
+        self, lengths: np.ndarray, spreads: list[float], decrement: list[float]
+    ) -> tuple[np.ndarray, set[int]]:
         """Each block's growth in stiffness (0 for none), and the blocks that must wait for the next survey."""
         growth, paused = np.zeros(len(lengths)), set()
         changes = self.penalty.change(self.model).tolist()
         for block in self.live:
             schedule, length = self.schedules[block], float(lengths[block])
             spread = (spreads[block] / max(schedule.tally.size, 1)) ** 0.5
-            if TRACE and block == self.live[0]: print(f"b{block} sig {schedule.sigma:.1e} live {len(self.live)} list {self.tallies[:,0].sum():.0f} J {self.tallies[:,1].sum():.0f} dec {decrement[block]/(schedule.objective or 1):.1e} chg {schedule.tally.change/(schedule.objective or 1):.1e} {changes[block]/(schedule.objective or 1):.1e} slack {schedule.slack/(schedule.objective or 1):.1e} obj {schedule.objective:.5e} t {length:.1e} spread {spread:.1e} reach {schedule.reach:.1e}", "S" * self.sampling)
             if schedule.strays(length * spread):
                 lengths[block] = 0.0
                 paused.add(block)
@@ -190,8 +201,7 @@ class Newton:
             schedule.follow(max(length, 1.0) * spread)
             if not self.sampling:
                 growth[block] = schedule.renew(decrement[block], changes[block])
-            elif decrement[block] <= SC.SDONE * schedule.objective or schedule.steps >= 10:
-                schedule.reach, schedule.steps = max(schedule.reach, SC.SR * self.form.delta), 0
+            elif schedule.leaves_sample(decrement[block]):
                 paused.add(block)
         return growth, paused
 
@@ -199,7 +209,12 @@ class Newton:
         form, model = self.form, self.model
         self.tallies = sums.tallies
         aligned = form.delta * self.mass - form.dot(self.pull, model)
-        columns = sums.worst.values, self.penalty.value(model), aligned, self.penalty.mismatch(model, self.pull)
+        columns = (
+            sums.worst.values,
+            self.penalty.value(model),
+            aligned,
+            self.penalty.mismatch(model, self.pull),
+        )
         tallies, others = sums.tallies.tolist(), np.array(columns).T.tolist()
         for block in self.live:
             schedule = self.schedules[block]
@@ -210,14 +225,18 @@ class Newton:
     def _mark_finished(self, decrement: np.ndarray) -> None:
         """Mark the blocks whose gap, judged from the running sums, has closed."""
         form, problem, schedules = self.form, self.problem, self.schedules
-        close = [block for block in self.live if schedules[block].slack <= schedules[block].allowed and (decrement[block] <= 0.02 * schedules[block].objective)]
+        close = [block for block in self.live if schedules[block].may_be_done(decrement[block])]
         if not (close or form.hard):
             return
         imbalance = form.per_block(np.abs(self.pull[:, -1]))
         if form.hard and seems_inseparable(problem, self.mass, 2 * self.pull, imbalance)[self.live].any():
             self.finished[self.live] = True
         elif close:
-            squares = np.abs(self.mass) * form.cap if form.cap < np.inf else np.array([s.tally.squares for s in schedules])
+            squares = (
+                np.abs(self.mass) * form.cap
+                if form.cap < np.inf
+                else np.array([s.tally.squares for s in schedules])
+            )
             squares = np.minimum(squares, self.mass**2 / problem.row_weight)
             pull, _ = without_rounding(problem, squares, self.pull, self.model)
             dual = dual_bound(problem, self.mass, squares, pull, np.arange(form.n_columns))[0]

@@ -4,9 +4,11 @@ import numpy as np
 
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton.costs import STEP_OVERHEAD, edge_work
-from hingeline.solvers.newton.schedule import E
 
-_LARGEST_STRIDE = 32
+_STIFFEST_ROW = 30  # one row's curvature, as a multiple of the penalty's
+_ROWS_PER_FEATURE, _FEWEST_ROWS = 15, 1500  # in the sample
+_STRIDES = 4, 32  # a denser sample saves too little; a sparser one predicts too poorly
+_DEAR_GRAM = 15  # passes over X: below this, the squared hinge's few steps cost less than a sample's
 
 
 def first_sigma(problem: Problem) -> float:
@@ -14,19 +16,18 @@ def first_sigma(problem: Problem) -> float:
     form, penalty = problem.form, problem.penalty
     sizes = problem.column_moments().mean_square
     sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
-    typical = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
-    curvature = max(penalty.l2, penalty.l1 * np.sqrt(typical) / form.delta)
-    balanced = E("SS", 30) * curvature / (typical * min(len(sizes), max(problem.row_length, 1)) * problem.row_weight)
-    return float(min(E("S0", 0.5) * form.C / (1 if form.squared else form.delta), balanced))
+    median = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
+    curvature = max(penalty.l2, penalty.l1 * median**0.5 / form.delta)
+    row_curvature = median * min(len(sizes), max(problem.row_length, 1)) * problem.row_weight
+    return min(0.5 * form.C / (1 if form.squared else form.delta), _STIFFEST_ROW * curvature / row_curvature)
 
 
 def sample_strides(problem: Problem) -> np.ndarray:
     """For each class, one row in how many to start on. Small classes keep all of theirs."""
-    sizes = problem.class_sizes
-    wanted = max(E("SAMPLE", 15) * problem.model_shape[1], 1500)
-    stride = min(sizes.sum() // wanted, _LARGEST_STRIDE)
-    if problem.form.squared and not problem.form.coupled and edge_work(problem) < E("SG", 15) * problem.row_work:
-        stride = 1
-    if stride < 4 or problem.pass_work < E("SMIN", 2) * STEP_OVERHEAD:
+    form, sizes = problem.form, problem.class_sizes
+    wanted = max(_ROWS_PER_FEATURE * problem.model_shape[1], _FEWEST_ROWS)
+    stride = min(sizes.sum() // wanted, _STRIDES[1])
+    quick = form.squared and not form.coupled and edge_work(problem) < _DEAR_GRAM * problem.row_work
+    if stride < _STRIDES[0] or problem.pass_work < 2 * STEP_OVERHEAD or (quick and problem.whole is not None):
         return np.ones(len(sizes))
     return np.clip(sizes // (wanted / 2 / len(sizes)), 1, stride)

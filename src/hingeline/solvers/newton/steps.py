@@ -6,12 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.problem import survey
+from hingeline.problem.columns import Moments
 from hingeline.problem.shards import Peak, Shard
 from hingeline.solvers.newton import edges as edge_kernels
 from hingeline.solvers.newton import shared_cap
 from hingeline.solvers.newton import working_set as kernels
 from hingeline.solvers.newton.edges import Edges
-from hingeline.solvers.newton.working_set import DROPPED, FAR, FREE, LOSS, SIZE, SQUARES, STALE, Smoothing, Tally, WorkingSet
+from hingeline.solvers.newton.working_set import (
+    DROPPED,
+    FAR,
+    FREE,
+    LOSS,
+    SIZE,
+    SQUARES,
+    STALE,
+    Smoothing,
+    Tally,
+    WorkingSet,
+)
 
 _UNCOUNTED = 1 << 19  # with fewer constraints, make room for all rather than count those within reach
 _WORTH_PRUNING = 0.3  # the share of a working set that must be beyond reach
@@ -37,7 +49,13 @@ class Sums(NamedTuple):
     worst: Peak
 
 
-def load(shard: Shard, smoothing: Smoothing, blocks: np.ndarray, strides: np.ndarray | None, moments) -> Sums:
+def load(
+    shard: Shard,
+    smoothing: Smoothing,
+    blocks: np.ndarray,
+    strides: np.ndarray | None,
+    moments: Moments | None,
+) -> Sums:
     """Build the working set from the last survey, or from a sample of each class's rows at the zero model."""
     form, rows, weights = shard.form, shard.rows, shard.weights
     columns = np.arange(form.n_columns) if form.coupled else blocks
@@ -53,13 +71,17 @@ def load(shard: Shard, smoothing: Smoothing, blocks: np.ndarray, strides: np.nda
     room = most if most < _UNCOUNTED else kernels.select(*source, WorkingSet.empty(form, 0))
     constraints = WorkingSet.empty(form, room)
     size = kernels.select(*source, constraints)
-    shard.work = State(leverage, constraints, smoothing, np.empty(0), strides is not None and not form.coupled)
+    shard.work = State(
+        leverage, constraints, smoothing, np.empty(0), strides is not None and not form.coupled
+    )
     sums = _settle(shard, blocks, np.zeros(form.n_blocks))
     sums.tallies[:, DROPPED] = size < most
     return sums._replace(pull=pull + sums.pull, mass=mass + sums.mass)
 
 
-def aim(shard: Shard, direction: np.ndarray, lengths: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def aim(
+    shard: Shard, direction: np.ndarray, lengths: np.ndarray, blocks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Follow a direction through the constraints. Returns ``sum(dz ** 2)``, and the first ``slopes``."""
     spread = np.zeros(shard.form.n_blocks)
     kernels.aim(shard.data, shard.form, shard.work.constraints, blocks, direction, spread)
@@ -77,7 +99,12 @@ def slopes(shard: Shard, lengths: np.ndarray, blocks: np.ndarray) -> np.ndarray:
 
 
 def advance(
-    shard: Shard, lengths: np.ndarray, blocks: np.ndarray, renewed: np.ndarray, smoothing: Smoothing, foreseen: np.ndarray
+    shard: Shard,
+    lengths: np.ndarray,
+    blocks: np.ndarray,
+    renewed: np.ndarray,
+    smoothing: Smoothing,
+    foreseen: np.ndarray,
 ) -> Sums:
     """Take the step, then start the next subproblem in the ``renewed`` blocks."""
     state = shard.work
@@ -98,7 +125,9 @@ def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray) -> np.ndarray:
     """Gram matrices of the edges, for each column or pair of columns: whole if ``afresh``, else the change."""
     form, K = shard.form, shard.form.n_columns
     if shard.work.alike and len(blocks) == K > 1:
-        gram = shard.matrix.grams(*_list_edges(shard, blocks[:1], afresh, mark=True).by_column(form), 1, form.bias)
+        gram = shard.matrix.grams(
+            *_list_edges(shard, blocks[:1], afresh, mark=True).by_column(form), 1, form.bias
+        )
         in_gram, size = shard.work.constraints.in_gram, shard.work.constraints.stops[0]
         in_gram[: K * size].reshape(K, size)[1:] = in_gram[:size]
         return gram.repeat(K, axis=0)
@@ -139,7 +168,7 @@ def listed_edges(shard: Shard) -> list[Edges]:
     return [shard.work.edges]
 
 
-def _leverage(shard: Shard, moments) -> np.ndarray:
+def _leverage(shard: Shard, moments: Moments | None) -> np.ndarray:
     """Each row's length in standardised units. Outliers and rows with rare features swing farthest."""
     matrix = shard.matrix
     if moments is None:
@@ -147,7 +176,9 @@ def _leverage(shard: Shard, moments) -> np.ndarray:
     centre = moments.mean if matrix.is_dense else np.zeros(len(moments.mean))
     variance = moments.mean_square - centre**2
     varies = variance > 1e-12 * moments.mean_square
-    factor = np.divide(1.0, np.sqrt(np.abs(variance) * varies.sum()), out=np.zeros(len(variance)), where=varies)
+    factor = np.divide(
+        1.0, np.sqrt(np.abs(variance) * varies.sum()), out=np.zeros(len(variance)), where=varies
+    )
     return np.sqrt(np.maximum(matrix.transformed(centre, factor).squared_norms(shard.rows), 1.0))
 
 
@@ -199,5 +230,7 @@ def _list_edges(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, mark: bool
     else:
         room = int(state.tallies[:, FREE : STALE + 1].sum())
         ends, weights = np.empty((3, room), np.int32), np.empty(room)
-        size = edge_kernels.list_edges(form, state.constraints, shard.labels, blocks, afresh, mark, ends, weights)
+        size = edge_kernels.list_edges(
+            form, state.constraints, shard.labels, blocks, afresh, mark, ends, weights
+        )
     return Edges(ends[0, :size], ends[1, :size], ends[2, :size], weights[:size])

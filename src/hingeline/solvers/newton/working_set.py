@@ -40,7 +40,20 @@ class WorkingSet(NamedTuple):
         rows, columns = np.empty((2, size), np.int32)
         weights, leverage, z, dz, trial, multipliers = np.empty((6, size))
         unclipped = np.empty(size) if form.shared_cap else trial
-        return cls(starts, stops, rows, columns, weights, leverage, z, dz, trial, unclipped, multipliers, np.zeros(size, bool))
+        return cls(
+            starts,
+            stops,
+            rows,
+            columns,
+            weights,
+            leverage,
+            z,
+            dz,
+            trial,
+            unclipped,
+            multipliers,
+            np.zeros(size, bool),
+        )
 
 
 class Tally(NamedTuple):
@@ -121,7 +134,12 @@ def select(
 
 @lean_kernel
 def aim(
-    data: Examples, form: Form, work: WorkingSet, blocks: np.ndarray, direction: np.ndarray, spread: np.ndarray
+    data: Examples,
+    form: Form,
+    work: WorkingSet,
+    blocks: np.ndarray,
+    direction: np.ndarray,
+    spread: np.ndarray,
 ) -> None:
     """dz = -A @ direction, and its weighted sum of squares for each block"""
     for block in blocks:
@@ -166,7 +184,9 @@ def move(work: WorkingSet, blocks: np.ndarray, sigmas: np.ndarray, lengths: np.n
 
 
 @lean_kernel
-def recentre(form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smoothing, alpha: np.ndarray) -> None:
+def recentre(
+    form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smoothing, alpha: np.ndarray
+) -> None:
     """The multiplier update, which starts the next subproblem."""
     for block in blocks:
         sigma, memory = smoothing.sigma[block], smoothing.memory[block]
@@ -179,7 +199,13 @@ def recentre(form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smooth
 
 @lean_kernel
 def settle(
-    data: Examples, form: Form, work: WorkingSet, blocks: np.ndarray, foreseen: np.ndarray, pull: np.ndarray, mass: np.ndarray
+    data: Examples,
+    form: Form,
+    work: WorkingSet,
+    blocks: np.ndarray,
+    foreseen: np.ndarray,
+    pull: np.ndarray,
+    mass: np.ndarray,
 ) -> None:
     """Add the change in the multipliers to ``pull``, which is ``A' (u * alpha)``, and to their sum.
 
@@ -240,10 +266,17 @@ def prune(form: Form, work: WorkingSet, blocks: np.ndarray, smoothing: Smoothing
         distance = smoothing.sigma[block] * smoothing.reach[block]
         kept, stop = extent(work, block)
         for r in range(kept, stop):
-            if is_far(form, work.unclipped[r], work.multipliers[r], distance * work.leverage[r]) and not work.in_gram[r]:
+            if (
+                is_far(form, work.unclipped[r], work.multipliers[r], distance * work.leverage[r])
+                and not work.in_gram[r]
+            ):
                 alpha[np.uint32(work.columns[r]), np.uint32(work.rows[r])] = work.multipliers[r]
                 continue
-            work.rows[kept], work.columns[kept], work.weights[kept] = work.rows[r], work.columns[r], work.weights[r]
+            work.rows[kept], work.columns[kept], work.weights[kept] = (
+                work.rows[r],
+                work.columns[r],
+                work.weights[r],
+            )
             work.z[kept], work.trial[kept], work.unclipped[kept] = work.z[r], work.trial[r], work.unclipped[r]
             work.multipliers[kept], work.in_gram[kept] = work.multipliers[r], work.in_gram[r]
             work.leverage[kept] = work.leverage[r]
