@@ -62,7 +62,7 @@ def convergence(folder: Path | None) -> Rows:
 
 
 def streams(folder: Path | None, size: int = 32, calls: int = 300) -> Rows:
-    for name, prepare in [*SETS, ("news20_bigram", "raw")]:
+    for name, prepare in SETS:
         X, y = load(folder, name, prepare)
         batches = [(X[i : i + size], y[i : i + size]) for i in range(0, min(len(y), size * calls), size)]
         peer, ours = (_per_call(model, batches, np.unique(y)) for model in (SGDClassifier(), MiniBatchSVM()))
