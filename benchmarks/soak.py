@@ -42,7 +42,9 @@ def draw(seed: int) -> Case:
     X = pick(X, X, X.round(), X * (random.random(X.shape) < 0.3))
     extras = X[:, :1], np.ones((n, 1)), np.zeros((n, 1)), X[:, :1] - 2 * X[:, -1:]
     X = np.hstack([X, *(extra for extra in extras if random.random() < 0.25)])
-    X = X * 10.0 ** pick(0, random.uniform(-6, 9), random.uniform(-6, 9, X.shape[1]), random.uniform(-2, 3, X.shape[1]))
+    X = X * 10.0 ** pick(
+        0, random.uniform(-6, 9), random.uniform(-6, 9, X.shape[1]), random.uniform(-2, 3, X.shape[1])
+    )
     weights = pick(np.ones(n), np.ones(n), random.integers(4, size=n) * 1.0, random.lognormal(size=n))
     weights[np.unique(y, return_index=True)[1]] = 1.0
     options = {
@@ -65,7 +67,8 @@ def outcome(seed: int) -> str:
     try:
         model = _fit(case)
     except NotSeparableError as error:
-        assert not _separable(case, error.rows), "a separable witness"
+        if _separable(case, error.rows):
+            raise AssertionError("a separable witness") from error
         return "refused: not separable"
     except ValueError as error:
         if "max_norm" not in str(error):
@@ -76,7 +79,9 @@ def outcome(seed: int) -> str:
     if np.isfinite(model.objective_):
         value = _objective(case, model, model.coef_, model.intercept_)
         assert value <= model.objective_ * (1 + ROUNDING), f"the objective is {value}, not {model.objective_}"
-        rival = _fit(Case(case.X[::-1], case.y[::-1], case.weights[::-1], case.options), tol=1e-8, max_iter=60)
+        rival = _fit(
+            Case(case.X[::-1], case.y[::-1], case.weights[::-1], case.options), tol=1e-8, max_iter=60
+        )
         for coef, intercept in (model.coef_, model.intercept_), (rival.coef_, rival.intercept_):
             for scale in 1.0, 0.999, 1.001:
                 value = _objective(case, model, scale * coef, scale * intercept)
@@ -100,7 +105,9 @@ def _objective(case: Case, model: LinearSVM, coef: np.ndarray, intercept: np.nda
 def _separable(case: Case, rows: np.ndarray) -> bool:
     """Whether a linear programme finds margins of 1 for these rows, on columns scaled to a common size."""
     X, y, K = sparse.csr_array(case.X)[rows].toarray(), case.y[rows], case.y.max() + 1
-    X = np.column_stack([X / np.maximum(np.abs(X).max(axis=0), 1e-300), np.full(len(X), case.options["fit_intercept"])])
+    X = np.column_stack(
+        [X / np.maximum(np.abs(X).max(axis=0), 1e-300), np.full(len(X), case.options["fit_intercept"])]
+    )
     units = np.eye(K)
     if K > 2 and case.options["multi_class"] == "ovr":
         pairs = [(i, units[k] * (1 if k == y[i] else -1)) for i in range(len(y)) for k in range(K)]

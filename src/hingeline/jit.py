@@ -17,7 +17,7 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-INLINE_OPTIONS: dict[str, Any] = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+INLINE_OPTIONS: Any = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:

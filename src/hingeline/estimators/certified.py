@@ -114,7 +114,7 @@ class CertifiedClassifier(CalibratedClassifier):
         return Settings(self.tol, self.max_iter, self.max_time, self.solver, seed, bool(self.verbose))
 
     def _warm_model(self, problem: Problem, classes: np.ndarray) -> np.ndarray | None:
-        """The previous model in the problem's units. The previous multipliers go into its shards, if they fit."""
+        """The previous model in the problem's units. Its multipliers go into the shards, if they fit."""
         if not (self.warm_start and hasattr(self, "coef_") and np.array_equal(classes, self.classes_)):
             return None
         if self.coef_.shape != (problem.form.n_columns, problem.n_features):
@@ -130,7 +130,7 @@ class CertifiedClassifier(CalibratedClassifier):
     def _adopt(
         self, certificate: Certificate, report: Report, classes: np.ndarray, remote: Any = None
     ) -> None:
-        """Set the fitted attributes, and warn if the gap is open. ``remote`` stands for multipliers on Dask."""
+        """Set the fitted attributes, and warn if the gap is open. ``remote`` is the multipliers on Dask."""
         problem = certificate.problem
         self.classes_ = classes
         self.coef_, self.intercept_ = problem.units.to_user(certificate.model)

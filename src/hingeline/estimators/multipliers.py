@@ -24,7 +24,7 @@ class Multipliers:
 
     @cached_property
     def support(self) -> np.ndarray:
-        return self.alpha.any(axis=0).nonzero()[0]
+        return np.flatnonzero(self.alpha.any(axis=0))
 
     @cached_property
     def signed(self) -> np.ndarray:

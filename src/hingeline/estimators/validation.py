@@ -1,4 +1,4 @@
-"""From what users pass to clean arrays. Plain arrays skip scikit-learn's checks, which outlast a small fit."""
+"""From what users pass to clean arrays. Plain arrays skip scikit-learn's slow checks."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Whole-matrix products. Each kernel states its NumPy equal, in which ``X1`` is X with a column of ``bias``."""
+"""Whole-matrix products. Each kernel states its NumPy equal; ``X1`` is X with a column of ``bias``."""
 
 import numpy as np
 

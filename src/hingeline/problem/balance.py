@@ -19,7 +19,7 @@ def balancing_factors(form: Form, flows: np.ndarray) -> np.ndarray:
         surplus = flows.sum(axis=0) - flows.sum(axis=1)
         _cancel_paths(kept, surplus, *np.empty((2, len(flows)), np.intp))
         return np.divide(kept, flows, out=np.ones_like(flows), where=flows > 0)
-    own = np.eye(*flows.shape, form.first_class, dtype=bool)
+    own = np.eye(len(flows), flows.shape[1], form.first_class, dtype=bool)
     positive, negative = flows[own][:, None], flows.sum(axis=1, where=~own, keepdims=True)
     sides = np.where(own, positive, negative)
     return np.divide(np.minimum(positive, negative), sides, out=np.ones_like(flows), where=sides > 0)

@@ -44,10 +44,10 @@ class Certificate:
         return self.dual < (1 - tol) * self.primal
 
     def update(self, model: np.ndarray, blocks: np.ndarray, pull: np.ndarray | None = None) -> Bounds:
-        """Judge these blocks of ``model`` and of the shards' multipliers, and leave their violations behind.
+        """Judge these blocks of ``model`` and of the shards' multipliers, and record their violations.
 
-        The model must satisfy the norm bound. Without intercepts, a solver that tracks ``A' alpha`` may pass
-        it as ``pull``. Call ``release`` before changing the model again.
+        The model must satisfy the norm bound. Without intercepts, a solver that tracks ``A' alpha`` may
+        pass it as ``pull``. Call ``release`` before changing the model again.
         """
         problem = self.problem
         columns = problem.form.columns_of(blocks)
@@ -63,7 +63,7 @@ class Certificate:
         return Bounds(primal, dual, pulled)
 
     def release(self) -> None:
-        """Hand the solver's model back. Until then it may be ``self.model`` itself: the last needs no copy."""
+        """Hand the solver's model back. Until then it may be ``self.model``: the last needs no copy."""
         if self.model is not self._own_model:
             self._own_model[:] = self.model
             self.model = self._own_model

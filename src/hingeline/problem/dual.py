@@ -15,7 +15,7 @@ _TINY = float(np.finfo(np.float64).tiny)
 def dual_bound(
     problem: Problem, mass: np.ndarray, squares: np.ndarray, pull: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each block's bound, at the best multiple of its multipliers that is cheap to find, and that multiple."""
+    """Each block's bound, at the best multiple of its multipliers that is easily found, and that multiple."""
     form, penalty = problem.form, problem.penalty
     gain, cost = form.delta * mass, form.softness * squares
     largest = 1.0 if form.cap < np.inf else np.inf

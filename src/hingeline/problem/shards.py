@@ -6,6 +6,7 @@ A step is a module-level function ``step(shard, *arguments)``. It may change its
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -73,7 +74,7 @@ class ThreadShards:
     def __init__(self, whole: Shard, team: Team, parts: int) -> None:
         self.team, self._whole = team, whole
         bounds = whole.matrix.split_rows(parts)
-        self.parts = [replace(whole, rows=slice(*pair)) for pair in zip(bounds, bounds[1:], strict=False)]
+        self.parts = [replace(whole, rows=slice(*pair)) for pair in pairwise(bounds)]
 
     @property
     def whole(self) -> Shard:

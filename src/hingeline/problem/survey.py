@@ -36,7 +36,7 @@ def survey(shard: Shard, model: np.ndarray, columns: np.ndarray, n_classes: int)
 
 
 def pull(shard: Shard, columns: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """``A' (u * alpha)`` over these columns' constraints, each times ``factors[column, class of the row]``."""
+    """``A' (u * alpha)`` over these columns, each term times ``factors[column, class of the row]``."""
     total = np.zeros((shard.form.n_columns, shard.matrix.shape[1] + 1))
     add_pull(shard.data, shard.form, shard.rows.start, shard.rows.stop, shard.alpha, columns, factors, total)
     return total

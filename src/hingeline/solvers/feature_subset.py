@@ -43,7 +43,7 @@ class FeatureSubset:
         self.problem = problem = certificate.problem
         self.names: dict[str, None] = {}
         self.stalled: str | None = None
-        self.features = np.empty(0, np.intp) if start is None else start[:, :-1].any(axis=0).nonzero()[0]
+        self.features = np.empty(0, np.intp) if start is None else np.flatnonzero(start[:, :-1].any(axis=0))
         self._grow(problem.column_moments().mean_square, _first_size(problem))
         self._restart(start, _ROUGH_TOL)
 
@@ -86,7 +86,7 @@ class FeatureSubset:
         if not missing and self.solver.stalled:
             self.stalled = self.solver.stalled
             return
-        self._grow(strength, min(size, np.count_nonzero(strength > _NEARLY * threshold)))
+        self._grow(strength, min(size, int((strength > _NEARLY * threshold).sum())))
         exact = min(0.7 * self.settings.tol, self.tol if missing else self.tol / 2)
         self._restart(model, _ROUGH_TOL if missing > _MANY_MISSING * size else exact)
 

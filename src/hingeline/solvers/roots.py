@@ -7,7 +7,7 @@ from hingeline.jit import inline
 
 @inline
 def clipped_sum_root(values: np.ndarray, count: int, box: float, drag: float, wanted: float) -> float:
-    """The tau with ``sum(clip(values[:count] - tau, 0, box)) - drag * tau = wanted``, by guarded Newton from 0."""
+    """The tau with ``sum(clip(values[:count] - tau, 0, box)) - drag * tau = wanted``, by guarded Newton."""
     tau, low, high = 0.0, -np.inf, np.inf
     for _ in range(100):
         excess, slope, below, above = -drag * tau - wanted, drag, -np.inf, np.inf

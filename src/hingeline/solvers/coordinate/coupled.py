@@ -1,7 +1,7 @@
 """Sweeps for Weston-Watkins and Crammer-Singer: each row in turn gets the best multipliers for its rivals.
 
-With ``q = u |x|^2`` and ``v_j = alpha_j + z_j / q``, they are ``clip(gain * (v_j - tau))`` for one scalar tau,
-which is the change in their sum unless Crammer-Singer's cap binds.
+With ``q = u |x|^2`` and ``v_j = alpha_j + z_j / q``, they are ``clip(gain * (v_j - tau))`` for one scalar
+tau, which is the change in their sum unless Crammer-Singer's cap binds.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.sweep import (
     CAUTION,
+    FARTHEST_DRIFT,
     LOOK_AHEAD,
     Outcome,
     Pace,
@@ -107,11 +108,11 @@ def sweep(
     model: np.ndarray,
     pace: Pace,
 ) -> Outcome:
-    """Sweep the rows in random order until ``pace`` says to stop. ``model`` holds columns, or panels of them."""
+    """Sweep the rows in random order until ``pace`` says to stop. ``model`` holds columns or panels."""
     box = np.inf if form.shared_cap else form.cap
     lines, numbers, targets, touched = scratch
     shift = 0 if len(numbers) == len(lines) else int(np.log2(LANES))
-    size, visits, reach, seen = len(order), 0, pace.reach, pace.seen
+    size, visits, reach, seen, travel = len(order), 0, pace.reach, pace.seen, 0.0
     while True:
         shuffle(order, size, pace.seed + visits)
         kept, gap, misfit, mass, worst, unrest, restless = 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0
@@ -175,7 +176,13 @@ def sweep(
         size, reach = kept, CAUTION * np.sqrt(unrest / max(restless, 1))
         before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
         for panel in range(len(model) if form.bias else 0):
-            seen += settle_intercepts(form, model[panel], anchors, panel, pace)
+            imbalance, drift = settle_intercepts(form, model[panel], anchors, panel, pace)
+            seen, reach, travel = seen + imbalance, max(reach, CAUTION * drift), travel + drift
         estimate = gap_after(seen, before)
-        if estimate <= pace.goal or visits >= pace.visits or size == 0:
+        if (
+            estimate <= pace.goal
+            or visits >= pace.visits
+            or size == 0
+            or travel > FARTHEST_DRIFT * form.delta
+        ):
             return Outcome(size, visits, seen, estimate, 0.5 * form.delta * mass, reach)

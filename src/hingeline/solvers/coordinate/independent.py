@@ -19,6 +19,7 @@ from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.sweep import (
     CAUTION,
+    FARTHEST_DRIFT,
     LOOK_AHEAD,
     Outcome,
     Pace,
@@ -61,7 +62,7 @@ def sweep(
     ``signs`` has a line for each class: +1 in its own column, -1 in the others and 0 in unused lanes.
     """
     softness = 0.5 / form.C if form.squared else 0.0
-    size, visits, reach, seen = len(order), 0, pace.reach, pace.seen
+    size, visits, reach, seen, travel = len(order), 0, pace.reach, pace.seen, 0.0
     while True:
         shuffle(order, size, pace.seed + visits)
         kept = 0
@@ -93,7 +94,13 @@ def sweep(
         visits, size, reach = visits + size, kept, CAUTION * np.sqrt(total(unrest) / max(total(restless), 1))
         before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
         if form.bias:
-            seen += settle_intercepts(form, w, anchors, 0, pace)
+            imbalance, drift = settle_intercepts(form, w, anchors, 0, pace)
+            seen, reach, travel = seen + imbalance, max(reach, CAUTION * drift), travel + drift
         estimate = gap_after(seen, before)
-        if estimate <= pace.goal or visits >= pace.visits or size == 0:
+        if (
+            estimate <= pace.goal
+            or visits >= pace.visits
+            or size == 0
+            or travel > FARTHEST_DRIFT * form.delta
+        ):
             return Outcome(size, visits, seen, estimate, 0.5 * total(form.delta * mass + surplus), reach)

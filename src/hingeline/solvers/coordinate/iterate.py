@@ -13,6 +13,7 @@ from hingeline.problem.problem import Problem
 from hingeline.problem.survey import add_pull, survey
 
 _BIAS_SHARE = 0.1  # of the mean squared row norm: more slows the rows down, less the intercept
+_BIAS_FOR_SMALL_C = 10  # margins that the intercept would move in a sweep, were all multipliers one-sided
 _SHORTEST_ROW = 1e-6  # of the same; overstating a norm only shortens that row's steps
 _RELAXATION = 0.6  # L1 holds most of a row's weights at zero; any share above a half is safe
 _LEAST_CURVATURE = {
@@ -32,7 +33,8 @@ class Iterate:
         curvature = max(penalty.l2, _LEAST_CURVATURE[form.squared] * penalty.l1 * typical**0.5 / form.delta)
         self.gain = 1 / curvature
         self.threshold, self.share = self.gain * penalty.l1, 1 - self.gain * penalty.l2
-        self.form = form._replace(bias=form.bias * (_BIAS_SHARE * typical) ** 0.5)
+        weakest = _BIAS_FOR_SMALL_C * form.delta / (form.C * problem.total_weight)
+        self.form = form._replace(bias=form.bias * max(_BIAS_SHARE * typical, weakest * curvature) ** 0.5)
         norms = np.maximum(norms, _SHORTEST_ROW * typical) * (_RELAXATION if penalty.l1 else 1.0)
         self.norms = self.gain * (norms + self.form.bias**2)
         self.model, self.anchors = np.zeros(problem.model_shape), np.zeros(form.n_columns)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.problem.problem import Problem
-from hingeline.solvers.coordinate.sweep import CAUTION, Outcome, Pace, move_centre, shuffle
+from hingeline.solvers.coordinate.sweep import CAUTION, FARTHEST_DRIFT, Outcome, Pace, move_centre, shuffle
 from hingeline.solvers.coordinate.tasks import Task
 from hingeline.threads import PARALLEL_WORK
 
@@ -43,6 +43,7 @@ class Rounds:
         limit = _ROUND_PASSES * max(problem.n_rows, 1000) * min(len(task.model), 4)
         pace = Pace(np.inf, 0.0, np.inf, np.inf, iterate.gain, iterate.threshold, seed)
         visits, overhead, gap, size = 0, 0.0, 0.0, goal.bound
+        listed_at = task.model[:, -1].copy()
         for call in range(1, _ROUND_CALLS + 1):
             if not len(order) or problem.shards.team.stopping:
                 break
@@ -52,7 +53,15 @@ class Rounds:
             gap = outcome.gap + size * _move_centres(task)
             overhead += _CALL_OVERHEAD + (0 if task.centre is None else task.centre.size)
             wanted = max(goal.tol * size, goal.floor if task.complete else _FIRST_GOAL * size)
-            if gap <= wanted or visits >= limit or self.interrupted():
+            if call <= _SIZING_SWEEPS and iterate.cold:
+                listed_at = task.model[:, -1].copy()
+            drift = iterate.form.bias * np.abs(task.model[:, -1] - listed_at).max()
+            if (
+                gap <= wanted
+                or drift > FARTHEST_DRIFT * iterate.form.delta
+                or visits >= limit
+                or self.interrupted()
+            ):
                 break
             long, sizing = len(order) * visit_work > _LONG_SWEEP, call < _SIZING_SWEEPS
             if long and not sizing:

@@ -22,6 +22,7 @@ from hingeline.problem.form import Examples, Form, score
 
 _RUNS, _LONGEST_RUN = 3000, 8  # this many runs of rows are random enough
 CAUTION = 2.5  # a sweep's reach, as a multiple of the last one's typical correction
+FARTHEST_DRIFT = 0.3  # of the margin: an intercept that has gone farther needs the rows that were dropped
 LOOK_AHEAD = 2  # rows between a prefetch and its use
 
 
@@ -104,11 +105,17 @@ def gap_after(seen: float, seen_before: float) -> float:
 
 
 @inline
-def settle_intercepts(form: Form, w: np.ndarray, anchors: np.ndarray, k: int, pace: Pace) -> float:
-    """Move the anchors by the multipliers' imbalance (the method of multipliers). Returns its cost in gap."""
+def settle_intercepts(
+    form: Form, w: np.ndarray, anchors: np.ndarray, k: int, pace: Pace
+) -> tuple[float, float]:
+    """Move the anchors by the multipliers' imbalance (the method of multipliers).
+
+    Returns the imbalance's share of the gap, and how far the intercepts have moved.
+    """
     intercept = load(w, len(w) - 1)
     drift = intercept - load(anchors, k)
     if pace.balancing:
         store(w, len(w) - 1, intercept + drift)
         store(anchors, k, intercept)
-    return form.delta * total(magnitude(drift)) / (form.bias * pace.boost)
+    size = magnitude(drift)
+    return form.delta * total(size) / (form.bias * pace.boost), form.bias * largest(size)

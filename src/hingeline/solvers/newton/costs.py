@@ -1,4 +1,4 @@
-"""What the parts of a Newton step cost, in the problem's units of work. Counting, not timing, lets fits repeat."""
+"""What the parts of a Newton step cost, in the problem's units of work."""
 
 from hingeline.problem.problem import Problem
 

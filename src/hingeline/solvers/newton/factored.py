@@ -27,7 +27,7 @@ class Grams:
 
     def update(self, tallies: np.ndarray, blocks: np.ndarray) -> np.ndarray:
         problem, form = self.problem, self.problem.form
-        # Subtracting leaves rounding errors behind, so start afresh once that is no dearer than the updates were.
+        # Subtracting leaves rounding errors behind, so start afresh once the updates have cost as much.
         self._changes += tallies[:, STALE]
         afresh = (self._changes > tallies[:, FREE]) | form.shared_cap
         n_edges = np.where(afresh, tallies[:, FREE], tallies[:, STALE])[blocks].sum()

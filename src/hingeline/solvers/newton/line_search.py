@@ -17,7 +17,7 @@ def search(
     decrement: np.ndarray,
     blocks: np.ndarray,
 ) -> np.ndarray:
-    """``slopes(lengths, blocks)`` gives the rise from ``-decrement``, and the curvature; ``at_one`` is its first."""
+    """``slopes`` gives the rise from ``-decrement`` and the curvature; ``at_one`` holds them at length 1."""
     lengths, brackets = np.zeros(len(decrement)), np.zeros((len(decrement), 4))
     lengths[blocks], brackets[:, 1], brackets[:, 2] = 1.0, -decrement, np.inf
     found, blocks = at_one, blocks.copy()

@@ -95,7 +95,7 @@ def _without_mean(model: np.ndarray) -> np.ndarray:
 
 
 def _factor(matrix: np.ndarray) -> np.ndarray:
-    """The Cholesky factor, in the matrix's own memory, with the least guard on the diagonal that allows one."""
+    """The Cholesky factor, in place, with the least guard on the diagonal that allows one."""
     diagonal = matrix.diagonal().copy()
     for guard in GUARDS:
         np.fill_diagonal(matrix, diagonal * (1 + guard))

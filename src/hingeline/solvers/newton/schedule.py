@@ -34,7 +34,7 @@ class Schedule:
     tally: Tally = _NO_TALLY
 
     def smoothing(self) -> tuple[float, float, float]:
-        """The fields of ``Smoothing``. The squared hinge is smooth already, so a large sigma may be infinite."""
+        """The fields of ``Smoothing``. The squared hinge is smooth, so a large sigma may be infinite."""
         form = self.form
         if not form.squared or form.shared_cap:
             return self.sigma, 1.0, self.reach
@@ -65,7 +65,7 @@ class Schedule:
         return True
 
     def follow(self, move: float) -> None:
-        """Set the reach from how far z has just moved, and how far the next multiplier update will move it."""
+        """Set the reach from how far z has just moved, and how far the multiplier update will move it."""
         tally, (sigma, memory, _) = self.tally, self.smoothing()
         pending = math.sqrt(memory * tally.change / sigma / tally.free_weight) if tally.free_weight else 0.0
         # Constraints lie about evenly in z, so this reach keeps the fewest.

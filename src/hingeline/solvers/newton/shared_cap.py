@@ -99,8 +99,8 @@ def list_edges(
 ) -> int:
     """The Hessian as edges between classes, as far as there is room. Returns their number.
 
-    With ``g_j = e_y - e_j``, ``sum g_j g_j' - c (sum g_j)(sum g_j)'`` equals ``(1 - c m) sum g_j g_j'`` plus c
-    times an edge for each pair of free constraints. Of many pairs, a spread-out sample stands for all.
+    With ``g_j = e_y - e_j``, ``sum g_j g_j' - c (sum g_j)(sum g_j)'`` equals ``(1 - c m) sum g_j g_j'`` plus
+    c times an edge for each pair of free constraints. Of many pairs, a spread-out sample stands for all.
     """
     size = start = 0
     while start < work.stops[0]:

@@ -114,7 +114,7 @@ class SmoothedPenalty(QuadraticPenalty):
             bend = self.form.dot(diagonal * direction, direction)
             if rank_one is not None:
                 bend = bend + self.form.per_block(np.vecdot(rank_one, direction) ** 2)
-            return found + (self.form.dot(self.gradient(moved) - start, direction), bend)
+            return np.add(found, [self.form.dot(self.gradient(moved) - start, direction), bend])
 
         return line
 

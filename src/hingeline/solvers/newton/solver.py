@@ -1,7 +1,7 @@
 """Minimise ``C * sum u h(z) + R(W)`` with ``z = delta - A model``, by the augmented Lagrangian method.
 
-For fixed multipliers ``alpha`` and a stiffness ``sigma``, the subproblem is smooth and piecewise quadratic:
-with ``a = project(alpha + sigma z)`` its gradient is ``R'(W) - A' a``, and its Hessian is ``R'' + sigma A' A``
+For fixed multipliers ``alpha`` and a stiffness ``sigma``, the subproblem is piecewise quadratic:
+with ``a = project(alpha + sigma z)`` its gradient is ``R'(W) - A' a``. Its Hessian is ``R'' + sigma A' A``
 over the constraints whose ``a`` is free. Newton steps solve it; then ``alpha = a``, and sigma grows.
 Independent blocks take their steps together, each on its own schedule. See docs/solvers.md.
 """
@@ -33,6 +33,13 @@ _NOISE = 1e-16  # a decrement below this share of the objective is rounding erro
 
 class Newton:
     name = "newton"
+
+    # Set by ``_load``, from each survey to the next:
+    live: list[int]  # the blocks that still take steps
+    sampling: bool
+    pull: np.ndarray  # A' (u * a)
+    mass: np.ndarray  # sum(u * a)
+    work_done: float
 
     def __init__(
         self, certificate: Certificate, tol: float, start: np.ndarray | None, interrupted: Callable[[], bool]
@@ -100,7 +107,7 @@ class Newton:
             self._mark_finished(decrement)
         self.live = [block for block in self.live if block not in paused and not self.finished[block]]
         self.work_done += work + self.hessian.work + STEP_OVERHEAD
-        return not self.live or self.work_done > _STEPS_PER_SURVEY * (problem.pass_work + STEP_OVERHEAD)
+        return not self.live or self.work_done > _STEPS_PER_SURVEY * (problem.pass_work + 2 * STEP_OVERHEAD)
 
     def certify(self, final: bool) -> None:
         """Update the certificate and, unless that ends the fit, go on from the violations that it found."""
@@ -137,7 +144,7 @@ class Newton:
     def _load(self, strides: np.ndarray | None) -> None:
         self.certificate.release()
         blocks = self.open.nonzero()[0]
-        self.live: list[int] = blocks.tolist()
+        self.live = blocks.tolist()
         self.sampling = strides is not None and bool(strides.max() > 1)
         self.finished[:], self.work_done = False, 0.0
         for schedule in self.schedules:
@@ -188,7 +195,7 @@ class Newton:
     def _plan(
         self, lengths: np.ndarray, spreads: list[float], decrement: list[float]
     ) -> tuple[np.ndarray, set[int]]:
-        """Each block's growth in stiffness (0 for none), and the blocks that must wait for the next survey."""
+        """Each block's growth in stiffness (0 for none), and the blocks that must wait for a survey."""
         growth, paused = np.zeros(len(lengths)), set()
         changes = self.penalty.change(self.model).tolist()
         for block in self.live:

@@ -67,7 +67,7 @@ def load(
         weights = _start_on_sample(shard, strides)
     leverage = shard.work.leverage if isinstance(shard.work, State) else _leverage(shard, moments)
     source = form, rows.start, rows.stop, weights, leverage, shard.violations, shard.alpha, smoothing, blocks
-    most = np.count_nonzero(weights[rows]) * (len(columns) - form.coupled)
+    most = int(np.count_nonzero(weights[rows])) * (len(columns) - form.coupled)
     room = most if most < _UNCOUNTED else kernels.select(*source, WorkingSet.empty(form, 0))
     constraints = WorkingSet.empty(form, room)
     size = kernels.select(*source, constraints)
@@ -122,7 +122,7 @@ def commit(shard: Shard, blocks: np.ndarray) -> None:
 
 
 def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray) -> np.ndarray:
-    """Gram matrices of the edges, for each column or pair of columns: whole if ``afresh``, else the change."""
+    """Gram matrices of the edges, by column or pair of columns: whole if ``afresh``, else the change."""
     form, K = shard.form, shard.form.n_columns
     if shard.work.alike and len(blocks) == K > 1:
         gram = shard.matrix.grams(
@@ -158,7 +158,7 @@ def multiply(shard: Shard, vector: np.ndarray, wanted: np.ndarray) -> np.ndarray
     out = np.zeros(vector.shape)
     source = shard.data, shard.form, shard.work.edges
     if shard.form.coupled and shard.matrix.is_dense:
-        edge_kernels.multiply_by_pairs(*source, vector, out, np.empty((2, out.shape[1])))
+        edge_kernels.multiply_by_pairs(*source, vector, out, np.empty((2, len(vector[0]))))
     else:
         edge_kernels.multiply(*source, wanted, vector, out)
     return out
@@ -197,6 +197,7 @@ def _start_on_sample(shard: Shard, strides: np.ndarray) -> np.ndarray:
 
 
 def _project(shard: Shard) -> tuple[float, float] | None:
+    """Under Crammer-Singer, project the trial multipliers, and return the sums that go by rows."""
     if not shard.form.shared_cap:
         return None
     return shared_cap.project(shard.form, shard.work.stiffness(shard), shard.work.constraints)

@@ -1,0 +1,151 @@
+"""Every solver on every form, judged by objective value, with the gap recomputed here."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from benchmarks.objective import objective
+from hingeline import LinearSVM
+from hingeline.solvers import driver, feature_subset
+from hingeline.solvers.newton import preconditioners, solver
+from tests.oracle import blobs, optimum
+
+FORMS = [(2, "ovr"), (4, "ovr"), (4, "weston_watkins"), (4, "crammer_singer")]
+LOSSES = ["hinge", "squared_hinge"]
+
+
+@pytest.fixture
+def unpolished(monkeypatch):
+    """The polish would hide a fault in the solver before it."""
+    monkeypatch.setattr(driver, "polish", lambda *_: None)
+
+
+def check(X, y, weights=None, *, best=None, **options):
+    model = LinearSVM(**options).fit(X, y, weights)
+    best = optimum(X, y, weights, **options) if best is None else best
+    weights = np.ones(len(y)) if weights is None else weights
+    kept = weights > 0
+    value = objective(X[kept], y[kept], model.coef_, model.intercept_, weights[kept], **options)
+    assert model.objective_ == pytest.approx(value, rel=1e-9)
+    assert model.report_.dual <= best * (1 + 1e-7)
+    assert (value - best) / value <= model.gap_ + 1e-7
+    assert model.converged_ == (model.gap_ <= model.tol)
+    return model
+
+
+@pytest.mark.usefixtures("unpolished")
+@pytest.mark.parametrize(("form", "loss", "intercept"), [*product(FORMS, LOSSES, [True, False])])
+def test_both_solvers_on_both_storages(form, loss, intercept):
+    X, y = blobs(0, 90, 12, form[0], spread=2.0, density=0.5)
+    weights = np.random.default_rng(1).integers(4, size=90) * 0.5
+    options = {"C": 0.3, "delta": 1.5, "loss": loss, "multi_class": form[1], "fit_intercept": intercept}
+    best = optimum(X, y, weights, **options)
+    for data, name in product([X, X.toarray()], ["newton", "coordinate"]):
+        assert check(data, y, weights, best=best, solver=name, tol=1e-7, **options).report_.solver == name
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 10**6),
+    form=st.sampled_from(FORMS),
+    density=st.sampled_from([1.0, 0.5]),
+    options=st.fixed_dictionaries(
+        {
+            "C": st.sampled_from([0.02, 1.0, 30.0]),
+            "loss": st.sampled_from(LOSSES),
+            "delta": st.sampled_from([0.5, 1.0]),
+            "penalty": st.sampled_from(["l2", "l1", "elasticnet"]),
+            "l1_ratio": st.sampled_from([0.0, 0.3, 0.95, 1.0]),
+            "max_norm": st.sampled_from([None, 0.4]),
+            "fit_intercept": st.booleans(),
+            "solver": st.sampled_from(["auto", "coordinate"]),
+        }
+    ),
+)
+def test_any_combination_of_options(seed, form, density, options):
+    X, y = blobs(seed, 40, 6, form[0], density=density)
+    weights = np.random.default_rng(seed).lognormal(size=40)
+    check(X, y, weights, multi_class=form[1], **options)
+
+
+@pytest.mark.usefixtures("unpolished")
+@pytest.mark.parametrize("kind", ["diagonal", "columns", "edges"])
+@pytest.mark.parametrize("form", FORMS)
+def test_conjugate_gradients_with_each_preconditioner(monkeypatch, form, kind):
+    record = preconditioners.Preconditioners.record
+
+    def record_and_insist(self, iterations):
+        record(self, iterations)
+        self._iterations = {name: 1e9 * (name != kind) for name in self._iterations}
+
+    monkeypatch.setattr(solver, "can_factor", lambda _: False)
+    monkeypatch.setattr(preconditioners.Preconditioners, "record", record_and_insist)
+    X, y = blobs(2, 70, 10, form[0], spread=2.0, density=0.6)
+    check(X, y, multi_class=form[1], solver="newton", penalty="elasticnet", max_norm=0.5)
+    check(X.toarray(), y, multi_class=form[1], solver="newton")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_tall_data_start_on_a_sample_and_prune(form):
+    X, y = blobs(3, 400, 4, form[0], spread=1.5)
+    best = optimum(X, y, np.full(400, 150.0), C=0.01, multi_class=form[1])
+    check(np.tile(X, (150, 1)), np.tile(y, 150), best=best, C=0.01, multi_class=form[1], solver="newton")
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "C", "loss"), [(2, 1.0, "hinge"), (3, 1.0, "squared_hinge"), (2, np.inf, "hinge")]
+)
+def test_l1_on_a_growing_subset_of_features(monkeypatch, n_classes, C, loss):
+    monkeypatch.setattr(feature_subset, "_FEWEST", 5)
+    X, y = blobs(4, 40, 200, n_classes, spread=4.0, density=0.3)
+    model = check(X, y, C=C, loss=loss, penalty="l1")
+    assert len(model.report_.history) > 1
+    assert 0 < np.count_nonzero(model.coef_) <= 40 * (n_classes - 1)
+
+
+def test_threads_share_the_sweeps_over_wide_sparse_rows():
+    X = sparse.random_array((4000, 8000), density=0.01, format="csr", rng=0) / 5
+    y = (X @ np.random.default_rng(0).normal(size=8000) > 0).astype(int)
+    one, two, again = (LinearSVM(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2, 2))
+    assert two.report_.solver == "coordinate"
+    assert objective(X, y, two.coef_, two.intercept_) == pytest.approx(one.objective_, rel=1e-4)
+    assert np.array_equal(two.coef_, again.coef_)
+
+
+def test_a_slow_coordinate_fit_hands_over():
+    X, y = blobs(5, 150, 400, spread=20.0)
+    X[:, :3] *= 1e4
+    assert check(X, y).report_.solver == "coordinate+newton"
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "penalty"), [*product(["newton", "coordinate"], FORMS, ["l2", "l1"])]
+)
+def test_the_gap_holds_when_a_fit_is_cut_short(name, form, penalty):
+    X, y = blobs(6, 80, 5, form[0], spread=2.0)
+    X = X * [1, 1, 30, 1e3, 0.01]
+    options = {"multi_class": form[1], "penalty": penalty, "solver": name, "tol": 1e-9}
+    best = optimum(X, y, **options)
+    for max_iter in 1, 2, 7:
+        with pytest.warns(ConvergenceWarning, match="limit on iterations"):
+            check(X, y, best=best, max_iter=max_iter, **options)
+
+
+@pytest.mark.parametrize(("form", "penalty"), [*product(FORMS, ["l2", "l1", "elasticnet"])])
+def test_hard_margin(form, penalty):
+    X, y = blobs(7, 40, 12, form[0], spread=0.4)
+    check(X, y, C=np.inf, multi_class=form[1], penalty=penalty)
+
+
+def test_a_hard_margin_against_an_active_norm_bound():
+    X, y = blobs(8, 30, 12, spread=0.8)
+    free = LinearSVM(np.inf, penalty="l1").fit(X, y)
+    bound = (np.linalg.norm(free.coef_) + np.linalg.norm(LinearSVM(np.inf).fit(X, y).coef_)) / 2
+    model = check(X, y, C=np.inf, penalty="l1", max_norm=bound)
+    assert model.objective_ > free.objective_
+    assert np.linalg.norm(model.coef_) <= bound
