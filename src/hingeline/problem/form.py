@@ -74,7 +74,9 @@ class Form(NamedTuple):
 
     def dot(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Each block's inner product of two model-shaped arrays."""
-        return self.per_block(np.vecdot(first, second))
+        if self.coupled:
+            first, second = first.reshape(1, -1), second.reshape(1, -1)
+        return np.vecdot(first, second)
 
 
 class Examples(NamedTuple):

@@ -6,9 +6,9 @@ from hingeline.solvers.base import Solver
 from hingeline.solvers.newton.costs import is_small
 from hingeline.solvers.newton.solver import Newton
 
-_EXACT = 3e-14
-_GROWTH = 1000.0  # the active constraints are known by now, so the stiffness may leap
-_MOST_STEPS = 20
+_EXACT = 1e-13
+_GROWTH = 10.0  # most active constraints are known by now, so the stiffness may grow faster
+_MOST_STEPS = 30
 
 
 def polish(certificate: Certificate, solver: Solver) -> None:

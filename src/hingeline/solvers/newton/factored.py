@@ -29,16 +29,17 @@ class Grams:
         problem, form = self.problem, self.problem.form
         # Subtracting leaves rounding errors behind, so start afresh once the updates have cost as much.
         self._changes += tallies[:, STALE]
-        afresh = (self._changes > tallies[:, FREE]) | form.shared_cap
-        n_edges = np.where(afresh, tallies[:, FREE], tallies[:, STALE])[blocks].sum()
-        if n_edges == 0 and not afresh[blocks].any():
+        afresh = self._changes > (-1.0 if form.shared_cap else tallies[:, FREE])
+        whole, counts, chosen = afresh.tolist(), tallies.tolist(), blocks.tolist()
+        n_edges = sum(counts[block][FREE if whole[block] else STALE] for block in chosen)
+        if n_edges == 0 and not any(whole[block] for block in chosen):
             return self.matrices
         self._changes[afresh] = 0.0
         change = problem.shards.total(steps.grams, blocks, afresh, work=n_edges * self._edge_work)
-        if afresh.all():
+        if all(whole):
             self.matrices = change
         else:
-            if not form.coupled:
+            if any(whole):
                 self.matrices[afresh] = 0.0
             self.matrices += change
         return self.matrices

@@ -14,7 +14,6 @@ from hingeline.problem.problem import Problem
 from hingeline.solvers.roots import clipped_sum_root
 
 _L1_SHARE = 0.005  # of a feature's column: the weight of its identity row
-_POWERS = np.array([[1.0], [0.0]])
 _BALL_STIFFNESS = 3.0  # the first multiplier update, relative to the multiplier and the violation
 _STIFFEST_BALL = 1e6
 
@@ -47,7 +46,8 @@ class QuadraticPenalty:
         bend = self.form.dot(direction[:, :-1], direction[:, :-1])
 
         def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
-            found += bend * lengths**_POWERS
+            found[0] += bend * lengths
+            found[1] += bend
             return found
 
         return line

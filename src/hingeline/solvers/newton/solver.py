@@ -171,7 +171,7 @@ class Newton:
         direction = self.hessian.solve(descent, sigma, curvature, self.tallies, blocks)
         if self.form.coupled:  # no score notices a shift common to all classes
             unseen = direction if self.problem.penalty.quadratic else direction[:, -1:]
-            unseen -= unseen.sum(axis=0) / len(unseen)
+            unseen -= np.add.reduce(unseen) / len(unseen)
         return direction, self.form.dot(descent, direction)
 
     def _search(

@@ -212,9 +212,11 @@ def _settle(shard: Shard, blocks: np.ndarray, foreseen: np.ndarray) -> Sums:
     kernels.tally(form, state.constraints, blocks, state.smoothing, tallies, worst)
     if by_rows is not None:
         tallies[0, LOSS], tallies[0, SQUARES] = by_rows
-    crowded = (tallies[:, FAR] > _WORTH_PRUNING * tallies[:, SIZE]).nonzero()[0]
-    if len(crowded):
-        kernels.prune(form, state.constraints, crowded, state.smoothing, shard.alpha)
+    crowded = [
+        block for block, line in enumerate(tallies.tolist()) if line[FAR] > _WORTH_PRUNING * line[SIZE]
+    ]
+    if crowded:
+        kernels.prune(form, state.constraints, np.array(crowded), state.smoothing, shard.alpha)
         tallies[crowded, SIZE] = (state.constraints.stops - state.constraints.starts)[crowded]
         tallies[crowded, DROPPED], tallies[crowded, FAR] = 1, 0
     state.tallies = tallies
@@ -229,7 +231,7 @@ def _list_edges(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, mark: bool
         ends, weights = np.empty((3, room), np.int32), np.empty(room)
         size = shared_cap.list_edges(*source, ends, weights)
     else:
-        room = int(state.tallies[:, FREE : STALE + 1].sum())
+        room = int(sum(line[FREE] + line[STALE] for line in state.tallies.tolist()))
         ends, weights = np.empty((3, room), np.int32), np.empty(room)
         size = edge_kernels.list_edges(
             form, state.constraints, shard.labels, blocks, afresh, mark, ends, weights
