@@ -74,9 +74,7 @@ class Form(NamedTuple):
 
     def dot(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Each block's inner product of two model-shaped arrays."""
-        if self.coupled:
-            first, second = first.reshape(1, -1), second.reshape(1, -1)
-        return np.vecdot(first, second)
+        return self.per_block(np.vecdot(first, second))
 
 
 class Examples(NamedTuple):
