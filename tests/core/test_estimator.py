@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -117,6 +118,21 @@ def test_ctrl_c_leaves_no_thread_and_the_next_fit_works(monkeypatch):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("hingeline")]
     assert threadpool_info() == blas
     assert model.set_params(solver="auto", verbose=False).fit(X, Y).converged_
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="no interval timer here")
+def test_a_signal_during_a_sweep_raises_and_does_not_crash():
+    run_python(
+        "import signal; from hingeline import LinearSVM; from tests.oracle import blobs\n"
+        "signal.signal(signal.SIGALRM, signal.default_int_handler)\n"
+        "for n_classes in 2, 3:\n"
+        "    data = blobs(0, 20_000, 30, n_classes, spread=9.0)\n"
+        "    LinearSVM(1e-5, solver='coordinate').fit(*data)\n"
+        "    signal.setitimer(signal.ITIMER_REAL, 0.2)\n"
+        "    try: LinearSVM(1e3, solver='coordinate').fit(*data)\n"
+        "    except KeyboardInterrupt: continue\n"
+        "    raise SystemExit('the fit was not interrupted')"
+    )
 
 
 def test_a_surrounding_thread_limit_is_respected():

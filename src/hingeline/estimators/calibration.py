@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import log_softmax, softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
@@ -64,7 +64,11 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
 
     if excess(-_LOG_RANGE) >= 0:  # the scores are no better than chance
         return size * float(np.exp(_LOG_RANGE))
-    best = _LOG_RANGE if excess(_LOG_RANGE) <= 0 else brentq(excess, -_LOG_RANGE, _LOG_RANGE, xtol=1e-8)
+    best = (
+        _LOG_RANGE
+        if excess(_LOG_RANGE) <= 0
+        else scipy.optimize.brentq(excess, -_LOG_RANGE, _LOG_RANGE, xtol=1e-8)
+    )
     return size / float(np.exp(best))
 
 

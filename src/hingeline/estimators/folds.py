@@ -4,7 +4,7 @@ import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+import sklearn
 
 DEFAULT_FOLDS = 5
 
@@ -27,7 +27,7 @@ def make_folds(
         folds = _stratified(int(cv or DEFAULT_FOLDS), labels, weights.nonzero()[0], classes, groups)
     else:
         everything = np.arange(len(labels))
-        splits = check_cv(cv).split(X, classes[labels], groups)
+        splits = sklearn.model_selection.check_cv(cv).split(X, classes[labels], groups)
         parts = (
             [everything[np.asarray(part)] if len(part) else everything[:0] for part in s] for s in splits
         )
@@ -73,7 +73,9 @@ def _deal_rows(count: int, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The fold that holds each row out: scikit-learn's choice where a class fills every fold; -1 for none."""
     places = np.full(len(labels), -1)
     common = (sizes >= count)[labels].nonzero()[0]
-    for fold, (_, test) in enumerate(StratifiedKFold(count).split(common, labels[common])):
+    for fold, (_, test) in enumerate(
+        sklearn.model_selection.StratifiedKFold(count).split(common, labels[common])
+    ):
         places[common[test]] = fold
     rare = ((sizes > 1) & (sizes < count))[labels].nonzero()[0]
     places[rare[np.argsort(labels[rare], kind="stable")]] = np.arange(len(rare)) % count
@@ -85,7 +87,7 @@ def _deal_groups(count: int, labels: np.ndarray, groups: np.ndarray) -> np.ndarr
     if n_groups < 2:
         raise ValueError("groups names only one group, which cannot be both trained on and held out.")
     for fold, (_, test) in enumerate(
-        StratifiedGroupKFold(min(count, n_groups)).split(labels, labels, groups)
+        sklearn.model_selection.StratifiedGroupKFold(min(count, n_groups)).split(labels, labels, groups)
     ):
         places[test] = fold
     return places

@@ -16,7 +16,7 @@ from hingeline.solvers.coordinate.sweep import (
     CAUTION,
     FARTHEST_DRIFT,
     LOOK_AHEAD,
-    Outcome,
+    OutcomeFields,
     Pace,
     gap_after,
     own_gap,
@@ -107,7 +107,7 @@ def sweep(
     order: np.ndarray,
     model: np.ndarray,
     pace: Pace,
-) -> Outcome:
+) -> OutcomeFields:
     """Sweep the rows in random order until ``pace`` says to stop. ``model`` holds columns or panels."""
     box = np.inf if form.shared_cap else form.cap
     lines, numbers, targets, touched = scratch
@@ -185,4 +185,4 @@ def sweep(
             or size == 0
             or travel > FARTHEST_DRIFT * form.delta
         ):
-            return Outcome(size, visits, seen, estimate, 0.5 * form.delta * mass, reach)
+            return size, visits, seen, estimate, 0.5 * form.delta * mass, reach

@@ -21,7 +21,7 @@ from hingeline.solvers.coordinate.sweep import (
     CAUTION,
     FARTHEST_DRIFT,
     LOOK_AHEAD,
-    Outcome,
+    OutcomeFields,
     Pace,
     gap_after,
     own_gap,
@@ -56,7 +56,7 @@ def sweep(
     order: np.ndarray,
     w: np.ndarray,
     pace: Pace,
-) -> Outcome:
+) -> OutcomeFields:
     """Sweep the rows in random order until ``pace`` says to stop, for one column or a panel of them.
 
     ``signs`` has a line for each class: +1 in its own column, -1 in the others and 0 in unused lanes.
@@ -103,4 +103,4 @@ def sweep(
             or size == 0
             or travel > FARTHEST_DRIFT * form.delta
         ):
-            return Outcome(size, visits, seen, estimate, 0.5 * total(form.delta * mass + surplus), reach)
+            return size, visits, seen, estimate, 0.5 * total(form.delta * mass + surplus), reach

@@ -46,6 +46,10 @@ class Outcome(NamedTuple):
     reach: float
 
 
+# Kernels return the plain tuple: Numba crashes if Ctrl-C arrives while it builds a named one.
+OutcomeFields = tuple[int, int, float, float, float, float]
+
+
 @lean_kernel
 def shuffle(order: np.ndarray, size: int, seed: int) -> None:
     """Fisher-Yates on ``order[:size]``, with Knuth's 64-bit linear congruential generator.

@@ -70,7 +70,7 @@ class IndependentTask(Task):
 
     def sweep(self, rows: np.ndarray, model: np.ndarray, pace: Pace) -> Outcome:
         source = self.iterate.shard.data, self.form, self.iterate.norms, self.heat, self.signs
-        return independent.sweep(*source, self.alpha, self.anchors, rows, model[0], pace)
+        return Outcome(*independent.sweep(*source, self.alpha, self.anchors, rows, model[0], pace))
 
     def finish(self) -> None:
         if self.panelled:
@@ -126,4 +126,4 @@ class CoupledTask(Task):
     def sweep(self, rows: np.ndarray, model: np.ndarray, pace: Pace) -> Outcome:
         iterate, scratch = self.iterate, coupled.Scratch.like(self.anchors)
         source = iterate.shard.data, iterate.form, iterate.norms, self.heat, self.rivals
-        return coupled.sweep(*source, iterate.shard.alpha, self.anchors, scratch, rows, model, pace)
+        return Outcome(*coupled.sweep(*source, iterate.shard.alpha, self.anchors, scratch, rows, model, pace))

@@ -11,7 +11,8 @@ _GROWTH, _EASY_GROWTH, _EASY_STEPS = 2.0, 3.0, 2  # of sigma; faster growth cost
 _SAFETY = 3.0  # the reach, as a multiple of how far z is expected to move
 _SAMPLE_SOLVED, _SAMPLE_STEPS = 0.05, 10  # a sample is not worth a gain below this share of the objective
 _STIFFEST = 1e8  # sigma, as a multiple of the objective: beyond it, sigma * z is mostly rounding error
-_NEARLY_DONE = 0.02
+_NEARLY_DONE = 0.02  # a step that gains more of the objective is not the last
+_RELAXATION = 0.1
 _LONGEST_SUBPROBLEM = 300  # steps
 _NO_TALLY = Tally._make([0.0] * len(Tally._fields))
 
@@ -102,6 +103,11 @@ class Schedule:
     @property
     def allowed(self) -> float:
         return self.target * self.objective
+
+    def relax(self) -> None:
+        """The multipliers are right but the bound is not: sigma magnifies their rounding, so lower it."""
+        if self.smoothing()[1] > 0:
+            self.sigma *= _RELAXATION
 
     def review(self, expected: float, finished: bool) -> None:
         """Learn from a survey that did not close the gap. ``expected`` was the objective before it."""

@@ -25,7 +25,7 @@ from hingeline.solvers.newton.start import first_sigma, sample_strides
 from hingeline.solvers.newton.working_set import Smoothing, Tally
 
 _STEPS_PER_SURVEY = 12  # as work, in steps on all constraints
-_PATIENCE = 40  # certificates without progress
+_STUCK, _PATIENCE = 2, 40  # certificates without progress, before sigma falls and before the fit ends
 _NEARLY_EXACT = 1e-7
 _DAMPING = 1e-9  # of one row's curvature: enough for a singular Hessian, too little to slow the steps
 _NOISE = 1e-16  # a decrement below this share of the objective is rounding error
@@ -112,8 +112,11 @@ class Newton:
     def certify(self, final: bool) -> None:
         """Update the certificate and, unless that ends the fit, go on from the violations that it found."""
         finished, certificate = self.finished.copy(), self.certificate
+        stuck = np.array(
+            [self.watch.idle >= _STUCK and each.slack <= each.allowed for each in self.schedules]
+        )
         # Between multiplier updates, the last update is the better dual point.
-        committed = self.open & (finished | final | (self.smoothing.memory == 0))
+        committed = self.open & (finished | final | stuck | (self.smoothing.memory == 0))
         self.problem.shards.total(steps.commit, committed.nonzero()[0], work=0)
         candidate = self.penalty.feasible(self.model)
         certificate.update(candidate, self.open)
@@ -123,6 +126,8 @@ class Newton:
             return
         if candidate is not self.model:
             self._survey()
+        for block in stuck.nonzero()[0].tolist():
+            self.schedules[block].relax()
         expected, sampled = [schedule.objective for schedule in self.schedules], self.sampling
         self._load(None)
         for block in [] if sampled else self.live:

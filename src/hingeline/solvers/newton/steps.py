@@ -9,7 +9,7 @@ from hingeline.problem import survey
 from hingeline.problem.columns import Moments
 from hingeline.problem.shards import Peak, Shard
 from hingeline.solvers.newton import edges as edge_kernels
-from hingeline.solvers.newton import shared_cap
+from hingeline.solvers.newton import selection, shared_cap
 from hingeline.solvers.newton import working_set as kernels
 from hingeline.solvers.newton.edges import Edges
 from hingeline.solvers.newton.working_set import (
@@ -68,9 +68,9 @@ def load(
     leverage = shard.work.leverage if isinstance(shard.work, State) else _leverage(shard, moments)
     source = form, rows.start, rows.stop, weights, leverage, shard.violations, shard.alpha, smoothing, blocks
     most = int(np.count_nonzero(weights[rows])) * (len(columns) - form.coupled)
-    room = most if most < _UNCOUNTED else kernels.select(*source, WorkingSet.empty(form, 0))
+    room = most if most < _UNCOUNTED else selection.select(*source, WorkingSet.empty(form, 0))
     constraints = WorkingSet.empty(form, room)
-    size = kernels.select(*source, constraints)
+    size = selection.select(*source, constraints)
     shard.work = State(
         leverage, constraints, smoothing, np.empty(0), strides is not None and not form.coupled
     )
@@ -192,7 +192,7 @@ def _start_on_sample(shard: Shard, strides: np.ndarray) -> np.ndarray:
     if strides.max() == 1:
         return weights
     sampled = np.empty(len(weights))
-    kernels.sample(shard.labels, weights, strides, rows.start, rows.stop, sampled)
+    selection.sample(shard.labels, weights, strides, rows.start, rows.stop, sampled)
     return sampled
 
 
@@ -216,7 +216,7 @@ def _settle(shard: Shard, blocks: np.ndarray, foreseen: np.ndarray) -> Sums:
         block for block, line in enumerate(tallies.tolist()) if line[FAR] > _WORTH_PRUNING * line[SIZE]
     ]
     if crowded:
-        kernels.prune(form, state.constraints, np.array(crowded), state.smoothing, shard.alpha)
+        selection.prune(form, state.constraints, np.array(crowded), state.smoothing, shard.alpha)
         tallies[crowded, SIZE] = (state.constraints.stops - state.constraints.starts)[crowded]
         tallies[crowded, DROPPED], tallies[crowded, FAR] = 1, 0
     state.tallies = tallies
