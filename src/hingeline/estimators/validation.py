@@ -7,6 +7,8 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, _check_y, check_consistent_length, validate_data
 
+from hingeline.problem.problem import class_counts
+
 MAX_FEATURES = 2**31 - 2
 
 
@@ -52,10 +54,10 @@ def check_weights(X: Any, sample_weight: Any) -> np.ndarray:
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's index among them."""
     if y.dtype.kind in "iu" and int(y.max()) - (low := int(y.min())) < len(y) and abs(low) < 2**62:
-        offsets = y.astype(np.intp, copy=False) - low  # counting is linear where sorting is not
-        present = np.bincount(offsets) > 0
-        indices = offsets if present.all() else (present.cumsum() - 1)[offsets]
-        return (present.nonzero()[0] + low).astype(y.dtype), indices.astype(np.int32)
+        offsets = np.subtract(y, low, dtype=np.intp).astype(np.int32)  # counting is linear, unlike sorting
+        present = class_counts(offsets) > 0
+        indices = offsets if present.all() else kept_indices(present)[offsets]
+        return (present.nonzero()[0] + low).astype(y.dtype), indices
     classes = np.sort(np.unique_values(y))
     return classes, np.searchsorted(classes, y).astype(np.int32)
 
@@ -102,6 +104,8 @@ def weighted_labels(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The classes that have weight, each row's index among them (0 for a row of no weight), and ``u``."""
     classes, labels = encode_labels(y)
+    if class_weight is None and len(classes) > 1 and weights.min() > 0:
+        return classes, labels, weights
     factors, kept = weigh_classes(class_weight, classes, np.bincount(labels, weights))
     if class_weight is not None:
         weights = weights * factors[labels]

@@ -38,16 +38,30 @@ def grams(
     X: Storage, rows: np.ndarray, weights: np.ndarray, groups: np.ndarray, bias: float, out: np.ndarray
 ) -> None:
     """For each group g, with G = out[g]: G + G.T = X1[rows].T @ diag(weights * (groups == g)) @ X1[rows]"""
-    last = out.shape[1] - 1
+    last, one, two = out.shape[1] - 1, np.uint64(1), np.uint64(2)
     for r in range(len(rows)):
         i, gram = rows[r], out[groups[r]]
         start, stop = span(X, i)
-        for p in range(start, stop):
-            line, scaled = gram[column(X, p)], weights[r] * entry(X, i, p)
+        for p in range(start, stop, two):  # two lines at a time share each load
+            partner = min(p + one, stop - one)
+            value, other = entry(X, i, p), entry(X, i, partner) * (partner > p)
+            j, k, scaled, other_scaled = (
+                column(X, p),
+                column(X, partner),
+                weights[r] * value,
+                weights[r] * other,
+            )
+            line, other_line = gram[j], gram[k]
             for q in range(start, p):
-                line[column(X, q)] += scaled * entry(X, i, q)
-            line[column(X, p)] += 0.5 * scaled * entry(X, i, p)
-            line[last] += scaled * bias
+                place, earlier = column(X, q), entry(X, i, q)
+                line[place] += scaled * earlier
+                other_line[place] += other_scaled * earlier
+            line[j] += 0.5 * scaled * value
+            other_line[j] += other_scaled * value
+            other_line[k] += 0.5 * other_scaled * other
+            if bias:
+                line[last] += scaled * bias
+                other_line[last] += other_scaled * bias
         gram[last, last] += 0.5 * weights[r] * bias
 
 

@@ -62,13 +62,34 @@ def entry(X: Storage, i: int, p: int) -> float:
 
 
 @inline
-def row_dot(X: Storage, i: int, w: np.ndarray) -> Any:
-    """X[i] @ w, for a vector or a panel w"""
+def _term(X: Storage, i: int, p: int, w: np.ndarray) -> Any:
+    return entry(X, i, p) * load(w, column(X, p))
+
+
+def _dense_dot(X: Dense, i: int, w: np.ndarray) -> Any:
     total = zeros_for(w)
     start, stop = span(X, i)
     for p in range(start, stop):
-        total = total + entry(X, i, p) * load(w, column(X, p))
+        total = total + _term(X, i, p, w)
     return total
+
+
+def _csr_dot(X: Csr, i: int, w: np.ndarray) -> Any:
+    # Unrolled by hand, as the compiler would use gather instructions, which are slower than single loads.
+    first = second = third = fourth = zeros_for(w)
+    p, stop = span(X, i)
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    while p + four <= stop:
+        first, second = first + _term(X, i, p, w), second + _term(X, i, p + one, w)
+        third, fourth = third + _term(X, i, p + two, w), fourth + _term(X, i, p + three, w)
+        p += four
+    for offset in range(np.uint64(0), three):
+        if p + offset < stop:
+            first = first + _term(X, i, p + offset, w)
+    return first + second + third + fourth
+
+
+row_dot = _per_storage(_dense_dot, _csr_dot)  # X[i] @ w, for a vector or a panel w
 
 
 @inline

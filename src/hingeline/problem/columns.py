@@ -11,6 +11,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 LARGEST_VALUE = 1e60  # a fourth power, times C and the row count, must still fit a float64
 # A column whose mean is this many deviations from 0 is nearly the intercept's, and X'X would cancel.
 _FAR = 30.0
+_CENTRED = 0.1  # with every mean this near, a shift would only slow the reading down
 
 
 class Moments(NamedTuple):
@@ -64,6 +65,7 @@ def choose_units(
     mean, mean_square = moments = measure(shards, total_weight)
     variance = moments.variance
     far = variance * _FAR**2 < mean**2
+    centre = centre and bool((mean**2 > _CENTRED**2 * variance).any())
     if centre or far.any():
         shift = np.where((far | centre) & (shards.total(_gaps) == 0), mean, 0.0)
     if (far & (shift != 0)).any():  # these variances are lost to rounding until they are measured again

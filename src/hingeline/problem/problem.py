@@ -124,13 +124,21 @@ def problem_in_memory(
         X.has_canonical_format = False
         X.sum_duplicates()
         return problem_in_memory(X, labels, weights, form, penalty, standardize, team)
-    sizes = np.bincount(labels if weights.all() else labels[weights > 0])
+    sizes = class_counts(labels if weights.min() > 0 else labels[weights > 0])
     total = float(weights.sum())
     problem = Problem(form, penalty, shards, X.shape[1], matrix.size, matrix.is_dense, sizes, total)
     problem.n_rows = len(labels)
     if matrix.is_dense or standardize or not problem.row_norms().max() < _SPARSE_FAR_NORM**2:
         problem.set_units(standardize)
     return problem
+
+
+def class_counts(labels: np.ndarray) -> np.ndarray:
+    """``np.bincount(labels)``, which is slow when most labels hit the same counter."""
+    if labels.max(initial=0) != 1:
+        return np.bincount(labels)
+    ones = np.count_nonzero(labels)
+    return np.array([len(labels) - ones, ones])
 
 
 def _row_work(row_length: float, dense: bool) -> float:

@@ -26,7 +26,7 @@ def survey(shard: Shard, model: np.ndarray, columns: np.ndarray, n_classes: int)
     shard.matrix.scores(rows, model, columns, z)
     own = z[labels, np.arange(rows.start, rows.stop)] + model[labels, -1] if form.coupled else np.empty(0)
     _violations(form, labels, weights, own, model, columns, rows.start, z, loss, worst)
-    _flows(labels, weights, columns, rows.start, shard.alpha, flows, squares)
+    _flows(form, labels, weights, columns, rows.start, shard.alpha, flows, squares)
     if form.shared_cap:
         loss[:], squares[:] = 0.0, 0.0
         loss[0] = weights @ np.maximum(z[:, rows].max(axis=0), 0.0) ** (1 + form.squared)
@@ -84,6 +84,7 @@ def _violations(
 
 @lean_kernel
 def _flows(
+    form: Form,
     labels: np.ndarray,
     weights: np.ndarray,
     columns: np.ndarray,
@@ -94,10 +95,23 @@ def _flows(
 ) -> None:
     for k in columns:
         line = alpha[k, first:]
+        if form.coupled:
+            for i in range(len(labels)):
+                if line[i] != 0:
+                    flows[k, labels[i]] += weights[i] * line[i]
+                    squares[k, labels[i]] += weights[i] * line[i] * line[i]
+            continue
+        # An independent column cannot tell the other classes apart, so one of them takes all their flow.
+        own, own_flow, own_squares, other_flow, other_squares = k + form.first_class, 0.0, 0.0, 0.0, 0.0
         for i in range(len(labels)):
-            if line[i] != 0:
-                flows[k, labels[i]] += weights[i] * line[i]
-                squares[k, labels[i]] += weights[i] * line[i] * line[i]
+            flow = weights[i] * line[i]
+            inside = flow if labels[i] == own else 0.0
+            outside = 0.0 if labels[i] == own else flow
+            own_flow, own_squares = own_flow + inside, own_squares + inside * line[i]
+            other_flow, other_squares = other_flow + outside, other_squares + outside * line[i]
+        other = int(own == 0)
+        flows[k, own], squares[k, own] = own_flow, own_squares
+        flows[k, other], squares[k, other] = other_flow, other_squares
 
 
 @lean_kernel

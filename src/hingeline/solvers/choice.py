@@ -1,4 +1,4 @@
-"""Which solver to start with, and when coordinate ascent should hand over to Newton.
+"""Which solver to start with, and when it should hand over to Newton.
 
 Both decisions count work rather than seconds, so that a fit repeats exactly.
 """
@@ -10,10 +10,13 @@ import numpy as np
 
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
+from hingeline.problem.warm_start import restore_certified
 from hingeline.solvers.base import Settings, Solver
 from hingeline.solvers.coordinate.solver import Coordinate
 from hingeline.solvers.newton import costs
+from hingeline.solvers.newton.finite import FiniteNewton, suits_finite_newton
 from hingeline.solvers.newton.solver import Newton
+from hingeline.solvers.polish import EXACT
 
 _FAIR_TRIAL, _LONGEST_TRIAL = 0.2, 2.0  # coordinate ascent's work, as shares of Newton's
 
@@ -23,22 +26,26 @@ def choose_solver(
 ) -> Solver:
     problem, automatic = certificate.problem, settings.solver == "auto"
     possible = problem.whole is not None and not problem.penalty.bounded
-    if not (
-        possible and (_coordinate_looks_cheaper(problem) if automatic else settings.solver == "coordinate")
-    ):
-        return Newton(certificate, settings.tol, start, interrupted)
-    coordinate = Coordinate(certificate, settings, start, interrupted)
-    # Only Newton can prove that no hard margin exists, or be relied on to finish a linear programme.
-    return HandOver(coordinate) if automatic or problem.form.hard or problem.penalty.l1 else coordinate
+    if possible and (_coordinate_looks_cheaper(problem) if automatic else settings.solver == "coordinate"):
+        coordinate = Coordinate(certificate, settings, start, interrupted)
+        # Only Newton can prove that no hard margin exists, or be relied on to finish a linear programme.
+        may_fail = automatic or problem.form.hard or problem.penalty.l1
+        return HandOver(coordinate, certificate, settings.tol, interrupted) if may_fail else coordinate
+    if suits_finite_newton(problem):
+        finite = FiniteNewton(certificate, EXACT if costs.is_small(problem) else settings.tol, start)
+        return HandOver(finite, certificate, settings.tol, interrupted)
+    return Newton(certificate, settings.tol, start, interrupted)
 
 
 class HandOver:
-    """Coordinate ascent for as long as it promises to be the cheaper, then Newton from where it got to."""
+    """One solver for as long as it promises to be the cheaper, then Newton from where it got to."""
 
-    def __init__(self, coordinate: Coordinate) -> None:
-        self.current: Coordinate | Newton = coordinate
-        self.name = coordinate.name
-        self.trail: list[tuple[float, float]] = []  # work and gap, after each round
+    def __init__(
+        self, first: Solver, certificate: Certificate, tol: float, interrupted: Callable[[], bool]
+    ) -> None:
+        self.current, self.name = first, first.name
+        self.certificate, self.tol, self.interrupted = certificate, tol, interrupted
+        self.trail: list[tuple[float, float]] = []  # coordinate ascent's work and gap, after each round
 
     @property
     def stalled(self) -> str | None:
@@ -48,16 +55,18 @@ class HandOver:
         return self.current.step()
 
     def certify(self, final: bool) -> None:
-        current, certificate = self.current, self.current.certificate
+        current, certificate = self.current, self.certificate
         current.certify(final)
-        if final or certificate.gap <= current.tol or isinstance(current, Newton):
+        if final or certificate.gap <= self.tol or isinstance(current, Newton):
             return
-        self.trail.append((float(current.work.sum()), certificate.gap))
-        if current.stalled or self._too_slow(current.tol, costs.fit_work(certificate.problem)):
-            self.current = Newton(
-                certificate, current.tol, certificate.model.copy(), current.rounds.interrupted
-            )
-            self.name += "+" + self.current.name
+        if isinstance(current, Coordinate):
+            self.trail.append((float(current.work.sum()), certificate.gap))
+            if not (current.stalled or self._too_slow(self.tol, costs.fit_work(certificate.problem))):
+                return
+            self.name += "+" + Newton.name
+        else:
+            restore_certified(certificate.problem)
+        self.current = Newton(certificate, self.tol, certificate.model.copy(), self.interrupted)
 
     def _too_slow(self, tol: float, newton_work: float) -> bool:
         """Whether, at the rate of its later half, coordinate ascent has more work ahead than Newton."""

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hingeline.jit import lean_kernel
+from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
 from hingeline.solvers.newton.costs import edge_work, factoring_work
@@ -49,7 +50,6 @@ class FactoredHessian:
     def __init__(self, problem: Problem) -> None:
         self.form, self.grams = problem.form, Grams(problem)
         self.work = factoring_work(problem)  # of one solve
-        self._pairs = np.tril_indices(problem.form.n_columns, -1) if problem.form.coupled else None
 
     def forget(self) -> None:
         self.grams.forget()
@@ -62,47 +62,60 @@ class FactoredHessian:
         tallies: np.ndarray,
         blocks: np.ndarray,
     ) -> np.ndarray:
-        grams = self.grams.update(tallies, blocks)
-        solution = np.zeros(target.shape)
-        for block in blocks.tolist():
-            columns = slice(None) if self.form.coupled else slice(block, block + 1)
-            for guard in GUARDS:
-                hessian = self._join(grams, sigma[0]) if self.form.coupled else sigma[block] * grams[block]
-                add_curvature(hessian, curvature, columns, guard)
-                # LAPACK reads the transpose, and so the triangle that ``_join`` fills.
-                _, solved, failed = lapack.dposv(hessian.T, target[columns].ravel(), True, True)
-                if not failed:
-                    solution[columns] = solved.reshape(-1, target.shape[1])
-                    break
-        return solution
+        return solve_by_factors(
+            self.form, self.grams.update(tallies, blocks), sigma, curvature, target, blocks
+        )
 
-    def foresee(self, steps_taken: np.ndarray, direction: np.ndarray) -> np.ndarray:
-        """The change in ``A' a`` if no constraint crosses a kink. Independent columns only."""
-        return (self.grams.matrices @ (-steps_taken[:, None] * direction)[:, :, None])[:, :, 0]
 
-    def _join(self, grams: np.ndarray, sigma: float) -> np.ndarray:
-        """The upper triangle of the Hessian: a graph Laplacian whose weights are the pairs' Gram matrices."""
-        assert self._pairs is not None
-        K, width = self.form.n_columns, grams.shape[1]
-        high, low = self._pairs
-        hessian = np.zeros((K, width, K, width))
-        _laplacian(grams, sigma, high, low, hessian)
-        return hessian.reshape(K * width, K * width)
+def solve_by_factors(
+    form: Form,
+    grams: np.ndarray,
+    sigma: np.ndarray,
+    curvature: Curvature,
+    target: np.ndarray,
+    blocks: np.ndarray,
+) -> np.ndarray:
+    solution = np.zeros(target.shape)
+    for block in blocks.tolist():
+        columns = slice(None) if form.coupled else slice(block, block + 1)
+        for guard in GUARDS:
+            hessian = _join(grams, sigma[0], form.n_columns) if form.coupled else sigma[block] * grams[block]
+            _add_curvature(hessian, curvature, columns, guard)
+            # LAPACK reads the transpose, and so the triangle that ``_join`` fills.
+            _, solved, failed = lapack.dposv(hessian.T, target[columns].ravel(), True, True)
+            if not failed:
+                solution[columns] = solved.reshape(-1, target.shape[1])
+                break
+    return solution
+
+
+def foresee(grams: np.ndarray, move: np.ndarray) -> np.ndarray:
+    """The change in ``A' (u * z)`` over the edges, as independent columns move."""
+    return -(grams @ move[:, :, None])[:, :, 0]
+
+
+def _join(grams: np.ndarray, sigma: float, K: int) -> np.ndarray:
+    """The upper triangle of the Hessian: a graph Laplacian whose weights are the pairs' Gram matrices."""
+    width = grams.shape[1]
+    hessian = np.zeros((K, width, K, width))
+    _laplacian(grams, sigma, hessian)
+    return hessian.reshape(K * width, K * width)
 
 
 @lean_kernel
-def _laplacian(grams: np.ndarray, sigma: float, high: np.ndarray, low: np.ndarray, out: np.ndarray) -> None:
-    for pair in range(len(grams)):
-        p, q = low[pair], high[pair]
-        for a in range(grams.shape[1]):
-            for b in range(grams.shape[1]):
-                value = sigma * grams[pair, a, b]
-                out[p, a, q, b] = -value
-                out[p, a, p, b] += value
-                out[q, a, q, b] += value
+def _laplacian(grams: np.ndarray, sigma: float, out: np.ndarray) -> None:
+    for q in range(len(out)):
+        for p in range(q):
+            gram = grams[q * (q - 1) // 2 + p]
+            for a in range(len(gram)):
+                for b in range(len(gram)):
+                    value = sigma * gram[a, b]
+                    out[p, a, q, b] = -value
+                    out[p, a, p, b] += value
+                    out[q, a, q, b] += value
 
 
-def add_curvature(hessian: np.ndarray, curvature: Curvature, columns: slice, guard: float) -> None:
+def _add_curvature(hessian: np.ndarray, curvature: Curvature, columns: slice, guard: float) -> None:
     if curvature.rank_one is not None:
         for place, vector in enumerate(curvature.rank_one[columns]):
             part = slice(place * len(vector), (place + 1) * len(vector))

@@ -17,17 +17,16 @@ from hingeline.problem.survey import survey
 from hingeline.solvers.base import Watch
 from hingeline.solvers.newton import line_search, steps
 from hingeline.solvers.newton.costs import STEP_OVERHEAD, can_factor, fewest_constraints
-from hingeline.solvers.newton.factored import FactoredHessian
+from hingeline.solvers.newton.factored import FactoredHessian, foresee
 from hingeline.solvers.newton.iterative import IterativeHessian
 from hingeline.solvers.newton.schedule import Schedule
 from hingeline.solvers.newton.smooth_penalty import Curvature, QuadraticPenalty, SmoothedPenalty
-from hingeline.solvers.newton.start import first_sigma, sample_strides
+from hingeline.solvers.newton.start import damping, first_sigma, sample_strides
 from hingeline.solvers.newton.working_set import Smoothing, Tally
 
 _STEPS_PER_SURVEY = 12  # as work, in steps on all constraints
 _STUCK, _PATIENCE = 2, 40  # certificates without progress, before sigma falls and before the fit ends
 _NEARLY_EXACT = 1e-7
-_DAMPING = 1e-9  # of one row's curvature: enough for a singular Hessian, too little to slow the steps
 _NOISE = 1e-16  # a decrement below this share of the objective is rounding error
 
 
@@ -61,8 +60,7 @@ class Newton:
         # Row lengths sharpen the pruning, which is worth a pass over X only under the hinge.
         prunes = problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and not form.squared
         self.leverage = problem.moments if prunes else None
-        sizes = np.append(problem.column_moments().mean_square, 1.0)
-        self.damping = _DAMPING * problem.row_weight * np.where(sizes > 0, sizes, 1.0)
+        self.damping = damping(problem)
         self.open = certificate.open_blocks(tol)
         self.watch = Watch()
         self.finished = np.zeros(form.n_blocks, bool)
@@ -96,7 +94,7 @@ class Newton:
         if self.form.squared and not self.form.coupled and isinstance(self.hessian, FactoredHessian):
             # Under the hinge, sigma would magnify the Gram matrix's rounding error.
             foreseen = lengths * self.smoothing.sigma * ((self.smoothing.memory == 0) & (growth == 0))
-            self.pull += self.hessian.foresee(foreseen, direction)
+            self.pull += foresee(self.hessian.grams.matrices, foreseen[:, None] * direction)
         sums = problem.shards.total(
             steps.advance, lengths, blocks, renewed, self._smoothing(), foreseen, work=work
         )

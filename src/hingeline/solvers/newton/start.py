@@ -1,14 +1,14 @@
-"""Where the Newton solver starts: its first stiffness, and the sample of rows for its first steps."""
+"""Where the Newton solver starts: its stiffness, its damping, and the sample of rows for its first steps."""
 
 import numpy as np
 
 from hingeline.problem.problem import Problem
-from hingeline.solvers.newton.costs import STEP_OVERHEAD, edge_work
+from hingeline.solvers.newton.costs import STEP_OVERHEAD
 
 _STIFFEST_ROW = 30  # one row's curvature, as a multiple of the penalty's
 _ROWS_PER_FEATURE, _FEWEST_ROWS = 15, 1500  # in the sample
 _STRIDES = 4, 32  # a denser sample saves too little; a sparser one predicts too poorly
-_DEAR_GRAM = 15  # passes over X: below this, the squared hinge's few steps cost less than a sample's
+_DAMPING = 1e-9  # of one row's curvature: enough for a singular Hessian, too little to slow the steps
 
 
 def first_sigma(problem: Problem) -> float:
@@ -22,12 +22,17 @@ def first_sigma(problem: Problem) -> float:
     return min(0.5 * form.C / (1 if form.squared else form.delta), _STIFFEST_ROW * curvature / row_curvature)
 
 
+def damping(problem: Problem) -> np.ndarray:
+    """What to add to the Hessian's diagonal, per unit of sigma."""
+    sizes = np.append(problem.column_moments().mean_square, 1.0)
+    return _DAMPING * problem.row_weight * np.where(sizes > 0, sizes, 1.0)
+
+
 def sample_strides(problem: Problem) -> np.ndarray:
     """For each class, one row in how many to start on. Small classes keep all of theirs."""
-    form, sizes = problem.form, problem.class_sizes
+    sizes = problem.class_sizes
     wanted = max(_ROWS_PER_FEATURE * problem.model_shape[1], _FEWEST_ROWS)
     stride = min(sizes.sum() // wanted, _STRIDES[1])
-    quick = form.squared and not form.coupled and edge_work(problem) < _DEAR_GRAM * problem.row_work
-    if stride < _STRIDES[0] or problem.pass_work < 2 * STEP_OVERHEAD or (quick and problem.whole is not None):
+    if stride < _STRIDES[0] or problem.pass_work < 2 * STEP_OVERHEAD:
         return np.ones(len(sizes))
     return np.clip(sizes // (wanted / 2 / len(sizes)), 1, stride)
