@@ -52,21 +52,23 @@ class Iterate:
         return np.column_stack([soft_threshold(self.model[:, :-1], self.threshold), self.model[:, -1]])
 
     def rebuild(self, columns: np.ndarray) -> None:
-        """Compute these columns afresh from the multipliers, in float64, and keep their intercepts."""
+        """Compute these columns afresh from the multipliers, in float64. The anchors keep the intercepts."""
+        intercepts, self.model[columns, -1] = self.model[columns, -1], 0.0
         if self.centre is not None:
             self.model[columns, :-1] = self.share * self.centre[columns, :-1]
         elif not self.cold:
             self.model[columns, :-1] = 0.0
         shard, gains = self.shard, np.full((len(self.model), len(self.class_sizes)), self.gain)
-        form = self.form._replace(bias=0.0)
-        add_pull(shard.data, form, 0, shard.rows.stop, shard.alpha, columns, gains, self.model)
+        add_pull(shard.data, self.form, 0, shard.rows.stop, shard.alpha, columns, gains, self.model)
+        self.anchors[columns], self.model[columns, -1] = intercepts - self.model[columns, -1], intercepts
 
     def _warm_up(self, problem: Problem, start: np.ndarray) -> None:
         columns = np.arange(len(start))
         if self.centre is not None:
             self.centre[:] = start
+        self.model[:, -1] = intercepts = start[:, -1] / (self.form.bias or 1.0)
         self.rebuild(columns)
         self.model[:, -1] = start[:, -1]
         problem.shards.total(survey, self.weights(), columns, len(self.class_sizes))
-        self.anchors[:] = self.model[:, -1] = start[:, -1] / (self.form.bias or 1.0)
+        self.model[:, -1] = intercepts
         self.cold = False

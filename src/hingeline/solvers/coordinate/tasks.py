@@ -40,9 +40,8 @@ class Task(ABC):
             return
         if iterate.centre is not None and self.centre is not None:
             iterate.centre[columns] = from_panels(self.centre, len(columns))
-        iterate.rebuild(columns)
         iterate.model[columns, -1] = self.model[:, -1].ravel()[: len(columns)]
-        iterate.anchors[columns] = self.anchors.ravel()[: len(columns)]
+        iterate.rebuild(columns)
 
     def _lay_out(self, lines: np.ndarray) -> np.ndarray:
         """The task's lines of an array that has one for each column: a view, or a copy in panels."""
