@@ -12,14 +12,12 @@ from hingeline.problem.penalty import soft_threshold
 from hingeline.problem.problem import Problem
 from hingeline.problem.survey import add_pull, survey
 
-_BIAS_SHARE = 0.1  # of the mean squared row norm: more slows the rows down, less the intercept
+# The intercept's feature, squared, as a share of a row. With more it overshoots; with less it creeps.
+_BIAS_SHARE, _COUPLED_BIAS_SHARE = 0.04, 0.01
 _BIAS_FOR_SMALL_C = 10  # margins that the intercept would move in a sweep, were all multipliers one-sided
 _SHORTEST_ROW = 1e-6  # of the same; overstating a norm only shortens that row's steps
 _RELAXATION = 0.6  # L1 holds most of a row's weights at zero; any share above a half is safe
-_LEAST_CURVATURE = {
-    True: 0.1,
-    False: 0.3,
-}  # for the squared hinge and the hinge, in units of l1 * |x| / delta
+_LEAST_CURVATURE, _LEAST_SQUARED_CURVATURE = 0.3, 0.1  # by loss, in units of l1 * |x| / delta
 _FLOAT32_RANGE = 1e6
 
 
@@ -30,11 +28,13 @@ class Iterate:
         self.shard, self.class_sizes = shard, problem.class_sizes
         norms = problem.row_norms()
         typical = float(norms @ shard.weights) / problem.total_weight or 1.0
-        curvature = max(penalty.l2, _LEAST_CURVATURE[form.squared] * penalty.l1 * typical**0.5 / form.delta)
+        least = _LEAST_SQUARED_CURVATURE if form.squared else _LEAST_CURVATURE
+        curvature = max(penalty.l2, least * penalty.l1 * typical**0.5 / form.delta)
         self.gain = 1 / curvature
         self.threshold, self.share = self.gain * penalty.l1, 1 - self.gain * penalty.l2
         weakest = _BIAS_FOR_SMALL_C * form.delta / (form.C * problem.total_weight)
-        self.form = form._replace(bias=form.bias * max(_BIAS_SHARE * typical, weakest * curvature) ** 0.5)
+        usual = (_COUPLED_BIAS_SHARE if form.coupled else _BIAS_SHARE) * typical
+        self.form = form._replace(bias=form.bias * max(usual, weakest * curvature) ** 0.5)
         norms = np.maximum(norms, _SHORTEST_ROW * typical) * (_RELAXATION if penalty.l1 else 1.0)
         self.norms = self.gain * (norms + self.form.bias**2)
         self.model, self.anchors = np.zeros(problem.model_shape), np.zeros(form.n_columns)
