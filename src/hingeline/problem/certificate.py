@@ -43,11 +43,11 @@ class Certificate:
         """The blocks whose own gap is above ``tol``."""
         return self.dual < (1 - tol) * self.primal
 
-    def update(self, model: np.ndarray, blocks: np.ndarray, pull: np.ndarray | None = None) -> Bounds:
+    def update(self, model: np.ndarray, blocks: np.ndarray, is_pull: bool = False) -> Bounds:
         """Judge these blocks of ``model`` and of the shards' multipliers, and record their violations.
 
-        The model must satisfy the norm bound. Without intercepts, a solver that tracks ``A' alpha`` may
-        pass it as ``pull``. Call ``release`` before changing the model again.
+        The model must satisfy the norm bound. ``is_pull`` says that its weights are ``A' alpha``, which
+        spares most of a pass over X. Call ``release`` before changing the model again.
         """
         problem = self.problem
         columns = problem.form.columns_of(blocks)
@@ -58,7 +58,10 @@ class Certificate:
         )
         primal = self._update_primal(model, blocks, columns, survey)
         factors = balancing_factors(problem.form, survey.flows)
-        pulled = problem.shards.total(steps.pull, columns, factors) if pull is None else pull
+        if is_pull:
+            pulled = steps.rescaled_pull(problem.whole, model, columns, factors)
+        else:
+            pulled = problem.shards.total(steps.pull, columns, factors)
         dual = self._update_dual(model, blocks, columns, survey, factors, pulled)
         return Bounds(primal, dual, pulled)
 

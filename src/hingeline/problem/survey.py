@@ -42,6 +42,20 @@ def pull(shard: Shard, columns: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return total
 
 
+def rescaled_pull(
+    whole: Shard | None, unscaled: np.ndarray, columns: np.ndarray, factors: np.ndarray
+) -> np.ndarray:
+    """``pull`` from its value for factors of 1. Reads only the rows whose factor is not the usual one."""
+    assert whole is not None
+    form = whole.form
+    if not form.bias:
+        return unscaled
+    usual = np.ones((len(factors), 1)) if form.coupled else np.partition(factors, 1)[:, 1:2]
+    total = usual * unscaled
+    add_pull(whole.data, form, 0, whole.rows.stop, whole.alpha, columns, factors - usual, total)
+    return total
+
+
 def keep_multipliers(shard: Shard, columns: np.ndarray, factors: np.ndarray) -> None:
     rows = shard.rows
     _scale(shard.labels[rows], columns, rows.start, shard.alpha, factors, shard.certified)

@@ -17,7 +17,7 @@ _BIAS_SHARE, _COUPLED_BIAS_SHARE = 0.04, 0.01
 _BIAS_FOR_SMALL_C = 10  # margins that the intercept would move in a sweep, were all multipliers one-sided
 _SHORTEST_ROW = 1e-6  # of the same; overstating a norm only shortens that row's steps
 _RELAXATION = 0.6  # L1 holds most of a row's weights at zero; any share above a half is safe
-_LEAST_CURVATURE, _LEAST_SQUARED_CURVATURE = 0.3, 0.1  # by loss, in units of l1 * |x| / delta
+_LEAST_CURVATURE, _LEAST_SQUARED_CURVATURE = 0.1, 0.17  # by loss, in units of l1 * |x| / delta
 _FLOAT32_RANGE = 1e6
 
 

@@ -13,6 +13,7 @@ from hingeline.threads import PARALLEL_WORK
 
 _CALL_WORK = 1e8  # a kernel returns after about this much, so that Ctrl-C and max_time are heard
 _CALL_OVERHEAD = 1e5
+_AVERAGED_SWEEPS = 10  # the fewest worth averaging, after as many that are left out
 _PANEL_WORK = 4  # a visit to a panel costs about this many visits to one column
 _ROUND_PASSES = 40  # a round's work at most, in sweeps over all rows
 _ROUND_CALLS = 300
@@ -44,6 +45,7 @@ class Rounds:
         pace = Pace(np.inf, 0.0, np.inf, np.inf, iterate.gain, iterate.threshold, seed)
         visits, overhead, gap, size = 0, 0.0, 0.0, goal.bound
         listed_at = task.model[:, -1].copy()
+        average = _Average(task.variables())
         for call in range(1, _ROUND_CALLS + 1):
             if not len(order) or problem.shards.team.stopping:
                 break
@@ -51,17 +53,15 @@ class Rounds:
             order, visits = order[: outcome.rows], visits + outcome.visits
             size = max(goal.bound, outcome.size) if call <= _SIZING_SWEEPS else size
             gap = outcome.gap + size * _move_centres(task)
+            if task.centre is not None and call > _AVERAGED_SWEEPS:
+                average.add()
             overhead += _CALL_OVERHEAD + (0 if task.centre is None else task.centre.size)
             wanted = max(goal.tol * size, goal.floor if task.complete else _FIRST_GOAL * size)
             if call <= _SIZING_SWEEPS and iterate.cold:
                 listed_at = task.model[:, -1].copy()
             drift = iterate.form.bias * np.abs(task.model[:, -1] - listed_at).max()
-            if (
-                gap <= wanted
-                or drift > FARTHEST_DRIFT * iterate.form.delta
-                or visits >= limit
-                or self.interrupted()
-            ):
+            strayed = task.centre is None and drift > FARTHEST_DRIFT * iterate.form.delta
+            if gap <= wanted or strayed or visits >= limit or self.interrupted():
                 break
             long, sizing = len(order) * visit_work > _LONG_SWEEP, call < _SIZING_SWEEPS
             if long and not sizing:
@@ -71,6 +71,9 @@ class Rounds:
             pace = pace._replace(
                 goal=wanted, visits=allowed, seen=outcome.seen, reach=outcome.reach, seed=seed + (call << 32)
             )
+        if average.count >= _AVERAGED_SWEEPS and gap > wanted:
+            average.adopt()
+            np.minimum(task.alpha, task.form.cap, out=task.alpha)  # against the sums' rounding
         task.finish()
         return gap, visits * visit_work + overhead
 
@@ -103,6 +106,24 @@ class Rounds:
         order[: len(kept)] = kept
         total = Outcome._make(map(sum, zip(*outcomes, strict=True)))
         return total._replace(reach=total.reach / team.size)
+
+
+class _Average:
+    """With a moving centre the iterates circle the optimum, and their average lies much nearer to it."""
+
+    def __init__(self, arrays: list[np.ndarray]) -> None:
+        self.arrays, self.count = arrays, 0
+        self.sums: list[np.ndarray] = []
+
+    def add(self) -> None:
+        self.sums = self.sums or [np.zeros_like(array) for array in self.arrays]
+        self.count += 1
+        for total, array in zip(self.sums, self.arrays, strict=True):
+            total += array
+
+    def adopt(self) -> None:
+        for total, array in zip(self.sums, self.arrays, strict=True):
+            np.divide(total, self.count, out=array)
 
 
 def _sweep_hot_rows(task: Task, order: np.ndarray, pace: Pace, outcome: Outcome) -> int:

@@ -65,8 +65,7 @@ class Coordinate:
         certificate, iterate, model = self.certificate, self.iterate, self.iterate.weights()
         before, intercepts = certificate.gap, model[:, -1].copy()
         model[:, -1] *= iterate.form.bias
-        is_pull = not (iterate.form.bias or iterate.threshold)
-        found = certificate.update(model, self.open, model if is_pull else None)
+        found = certificate.update(model, self.open, is_pull=not iterate.threshold)
         if final or certificate.gap <= self.tol:
             return
         certificate.release()

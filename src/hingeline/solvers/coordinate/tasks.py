@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from hingeline.matrix.lanes import LANES, from_panels, to_panels, zero_panels
+from hingeline.problem.form import Form
 from hingeline.solvers.coordinate import coupled, independent
 from hingeline.solvers.coordinate.iterate import Iterate
 from hingeline.solvers.coordinate.sweep import Outcome, Pace
@@ -20,6 +21,8 @@ _FEWEST_NEWCOMERS = 100
 
 
 class Task(ABC):
+    form: Form
+    alpha: np.ndarray
     order: np.ndarray  # the rows to visit
     complete = True  # whether every constraint that may matter is listed
 
@@ -32,6 +35,9 @@ class Task(ABC):
     @abstractmethod
     def sweep(self, rows: np.ndarray, model: np.ndarray, pace: Pace) -> Outcome:
         """Improve the multipliers of these rows, and the model with them."""
+
+    def variables(self) -> list[np.ndarray]:
+        return [array for array in (self.model, self.centre, self.anchors, self.alpha) if array is not None]
 
     def finish(self) -> None:
         """Bring the iterate up to date."""
@@ -108,6 +114,7 @@ class CoupledTask(Task):
     ) -> None:
         super().__init__(iterate, columns, panelled)
         shard, (K, n) = iterate.shard, iterate.shard.alpha.shape
+        self.alpha, self.form = shard.alpha, iterate.form
         if iterate.cold:
             width = K - 1 if panelled and K <= 2 * LANES else min(K - 1, _FIRST_RIVALS)
             offsets = (np.random.default_rng(seed).integers(K - 1, size=(n, 1)) + np.arange(width)) % (K - 1)

@@ -17,6 +17,7 @@ from hingeline.solvers.newton.working_set import FREE
 # The residual's share of the gradient at which to stop. With more edges than weights, a rough step does well.
 _ROUGH, _FINE = 0.3, 0.1
 _MOST_ITERATIONS = 300
+_UNFINISHED = 10  # a solve that was cut off is priced at this many times its iterations
 
 
 class IterativeHessian:
@@ -55,7 +56,7 @@ class IterativeHessian:
         accuracy = np.where(tallies[:, FREE] > block_unknowns(problem), _ROUGH, _FINE)
         wanted = np.isin(np.arange(form.n_blocks), blocks)
         solution, iterations = self._conjugate_gradients(multiply, precondition, target, wanted, accuracy)
-        self.preconditioners.record(iterations)
+        self.preconditioners.record(iterations * (_UNFINISHED if iterations == _MOST_ITERATIONS else 1))
         self.work = iterations * iteration_work
         return solution
 
