@@ -11,8 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.objective import objective
 from hingeline import LinearSVM
+from hingeline.problem.certificate import Certificate
 from hingeline.solvers import driver, feature_subset
-from hingeline.solvers.newton import preconditioners, solver
+from hingeline.solvers.coordinate import rounds
+from hingeline.solvers.newton import finite, preconditioners, solver
+from hingeline.threads import team
 from tests.oracle import blobs, optimum
 
 FORMS = [(2, "ovr"), (4, "ovr"), (4, "weston_watkins"), (4, "crammer_singer")]
@@ -149,3 +152,44 @@ def test_a_hard_margin_against_an_active_norm_bound():
     model = check(X, y, C=np.inf, penalty="l1", max_norm=bound)
     assert model.objective_ > free.objective_
     assert np.linalg.norm(model.coef_) <= bound
+
+
+@pytest.mark.usefixtures("unpolished")
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+def test_long_rounds_with_momentum_and_averaging(monkeypatch, form, penalty):
+    monkeypatch.setattr(rounds, "_CALL_WORK", 0.0)
+    X, y = blobs(5, 80, 30, form[0], spread=0.7, density=0.4)
+    X, y = sparse.vstack([X, X[:3]], "csr"), np.append(y, (y[:3] + 1) % form[0])  # rows that contradict
+    assert check(X, y, C=30.0, multi_class=form[1], penalty=penalty, solver="coordinate").converged_
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_stretched_model_has_the_objective_that_is_reported(form):
+    X, y = blobs(6, 60, 40, form[0], density=0.4)
+    X, y = sparse.vstack([X, X[:1]], "csr"), np.append(y, (y[0] + 1) % form[0])
+    problem_options = {"C": 100.0, "multi_class": form[1]}
+    model = LinearSVM(tol=1e-9, **problem_options).fit(X, y)
+    short = 0.999 * np.column_stack([model.coef_, model.intercept_])
+    with team(1) as threads:
+        certificate = Certificate(model._problem(X, y.astype(np.int32), np.ones(61), form[0], 100.0, threads))
+        certificate.update(short, np.ones(len(certificate.primal), bool), stretching=True)
+    found, before = (
+        objective(X, y, each[:, :-1], each[:, -1], **problem_options) for each in (certificate.model, short)
+    )
+    assert certificate.primal.sum() == pytest.approx(found, rel=1e-10)
+    assert found - model.objective_ < 0.2 * (before - model.objective_)
+
+
+@pytest.mark.usefixtures("unpolished")
+@pytest.mark.parametrize("most_steps", [1, 25])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_finite_newton_warm_on_two_threads_and_handing_over(monkeypatch, n_classes, most_steps):
+    monkeypatch.setattr(finite, "_MOST_STEPS", most_steps)
+    X, y = blobs(7, 200, 5, n_classes, spread=2.0)
+    weights, options = np.arange(200) % 3 * 1.0, {"loss": "squared_hinge", "multi_class": "ovr"}
+    model = LinearSVM(warm_start=True, n_jobs=2, **options)
+    for C in 0.001, 0.01:
+        model.set_params(C=C).fit(np.tile(X, (400, 1)), np.tile(y, 400), np.tile(weights, 400))
+        assert model.objective_ == pytest.approx(optimum(X, y, 400 * weights, C=C, **options), rel=1e-4)
+        assert (len(model.report_.history) == 1) == (most_steps == 25)

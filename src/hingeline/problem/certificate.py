@@ -11,8 +11,10 @@ from hingeline.problem.dual import dual_bound, without_rounding
 from hingeline.problem.penalty import Norms, row_norms
 from hingeline.problem.problem import Problem
 from hingeline.problem.separability import refuse_if_bound_too_small, refuse_if_inseparable
+from hingeline.problem.stretch import STRETCHES, savings
 
 _WORTH_SAFETY = 1e-11  # of the objective, for a model whose zero loss no rounding can spoil
+_MOST_SAVED = 0.999
 _MARGIN_ROUNDING = 1e-13  # relative error of a margin, where the columns' sizes are not known
 
 
@@ -43,11 +45,14 @@ class Certificate:
         """The blocks whose own gap is above ``tol``."""
         return self.dual < (1 - tol) * self.primal
 
-    def update(self, model: np.ndarray, blocks: np.ndarray, is_pull: bool = False) -> Bounds:
+    def update(
+        self, model: np.ndarray, blocks: np.ndarray, *, is_pull: bool = False, stretching: bool = False
+    ) -> Bounds:
         """Judge these blocks of ``model`` and of the shards' multipliers, and record their violations.
 
         The model must satisfy the norm bound. ``is_pull`` says that its weights are ``A' alpha``, which
-        spares most of a pass over X. Call ``release`` before changing the model again.
+        spares most of a pass over X. With ``stretching``, longer copies of the model are tried too, whatever
+        the norm bound. Call ``release`` before changing the model again.
         """
         problem = self.problem
         columns = problem.form.columns_of(blocks)
@@ -56,7 +61,7 @@ class Certificate:
         survey = problem.shards.total(
             steps.survey, model, columns, len(problem.class_sizes), work=problem.pass_work
         )
-        primal = self._update_primal(model, blocks, columns, survey)
+        primal = self._update_primal(model, blocks, columns, survey, stretching)
         factors = balancing_factors(problem.form, survey.flows)
         if is_pull:
             pulled = steps.rescaled_pull(problem.whole, model, columns, factors)
@@ -80,19 +85,26 @@ class Certificate:
         model[:, -1] = intercepts + offsets
 
     def _update_primal(
-        self, model: np.ndarray, blocks: np.ndarray, columns: np.ndarray, survey: steps.Survey
+        self,
+        model: np.ndarray,
+        blocks: np.ndarray,
+        columns: np.ndarray,
+        survey: steps.Survey,
+        stretching: bool,
     ) -> np.ndarray:
         form, penalty = self.problem.form, self.problem.penalty
         norms = row_norms(model, columns)
         primal, scale = np.full(len(blocks), np.inf), np.ones(len(blocks))
         if not form.hard:
             primal = form.per_block(penalty.value(norms) + form.C * survey.loss)
+        if stretching and not (form.hard or form.squared):
+            primal, scale = self._stretched(columns, norms, primal)
         margin = form.delta - form.per_block(survey.worst.values, np.maximum)
         separated = blocks & (margin > 0)
         if separated.any():
             stretch, value = self._without_loss(model, norms, np.where(separated, margin, form.delta))
             use = separated & (value < primal * (1 + _WORTH_SAFETY))
-            primal, scale = np.where(use, value, primal), np.where(use, stretch, 1.0)
+            primal, scale = np.where(use, value, primal), np.where(use, stretch, scale)
         # Among equals the later model is the more exact.
         better = blocks & (primal <= self.primal * (1 + 8 * EPSILON))
         self.primal[better] = primal[better]
@@ -102,6 +114,17 @@ class Certificate:
         for k in form.columns_of(better):
             np.multiply(model[k], scale[0 if form.coupled else k], out=self.model[k])
         return primal
+
+    def _stretched(self, columns: np.ndarray, norms: Norms, primal: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each block's objective at the best multiple of its model, and that multiple."""
+        problem, form, penalty = self.problem, self.problem.form, self.problem.penalty
+        saved = problem.shards.total(savings, columns, work=4 * problem.n_rows * len(columns))
+        cost = penalty.value(norms, 1 + STRETCHES[:, None]) - penalty.value(norms)
+        gains = form.per_block(form.C * saved - cost.T)
+        gain = gains.max(axis=1)
+        # Subtracting nearly all of the objective would leave its rounding error.
+        use = (gain > _WORTH_SAFETY * primal) & (gain < _MOST_SAVED * primal)
+        return np.where(use, primal - gain, primal), np.where(use, 1 + STRETCHES[gains.argmax(axis=1)], 1.0)
 
     def _without_loss(self, model: np.ndarray, norms: Norms, margin: np.ndarray) -> tuple[np.ndarray, ...]:
         """The multiple of a separating model that puts its tightest row on the margin, and its objective."""

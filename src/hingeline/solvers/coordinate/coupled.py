@@ -23,6 +23,7 @@ from hingeline.solvers.coordinate.sweep import (
     settle_intercepts,
     shrunk_score,
     shuffle,
+    stretched,
     sweep_gap,
 )
 from hingeline.solvers.roots import clipped_sum_root
@@ -112,10 +113,11 @@ def sweep(
     box = np.inf if form.shared_cap else form.cap
     lines, numbers, targets, touched = scratch
     shift = 0 if len(numbers) == len(lines) else int(np.log2(LANES))
-    size, visits, reach, seen, travel = len(order), 0, pace.reach, pace.seen, 0.0
+    size, visits, sweeps, reach, seen, travel = len(order), 0, 0, pace.reach, pace.seen, 0.0
     while True:
         shuffle(order, size, pace.seed + visits)
-        kept, gap, misfit, mass, worst, unrest, restless = 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0
+        kept = restless = 0
+        gap = stretched_gap = misfit = mass = worst = unrest = 0.0
         for place in range(size):
             ahead = order[min(place + LOOK_AHEAD, size - 1)]
             prefetch_row(data.X, ahead)
@@ -137,14 +139,18 @@ def sweep(
             for panel in touched[:n_touched]:
                 store(lines, panel, shrunk_score(data, form, i, model[panel], pace.threshold))
 
-            old_sum, aligned, row_gap, top = 0.0, 0.0, 0.0, -np.inf
+            old_sum, aligned, row_gap, stretched_row_gap, top = 0.0, 0.0, 0.0, 0.0, -np.inf
             for j in range(count):
                 z = form.delta + numbers[columns[j]] - numbers[label]
                 targets[j] = olds[j] + z / q
                 old_sum, aligned, top = old_sum + olds[j], aligned + olds[j] * z, max(top, z)
                 row_gap, misfit = row_gap + own_gap(form, olds[j], z), misfit + weight * olds[j] * abs(z)
+                stretched_row_gap += own_gap(form, olds[j], stretched(form, z, pace.stretch))
             if form.shared_cap:
-                row_gap = own_gap(form, old_sum, top) + old_sum * top - aligned
+                disagreement = old_sum * top - aligned
+                row_gap = own_gap(form, old_sum, top) + disagreement
+                stretched_row_gap = own_gap(form, old_sum, stretched(form, top, pace.stretch)) + disagreement
+            stretched_gap += weight * stretched_row_gap
             tau = _solve_row(form, targets, count, q, old_sum)
 
             for panel in touched[:n_touched]:
@@ -174,15 +180,15 @@ def sweep(
             kept, visits = kept + (staying > 0), visits + n_touched
             gap, mass, worst = gap + weight * row_gap, mass + weight * (old_sum + moved), max(worst, top)
         size, reach = kept, CAUTION * np.sqrt(unrest / max(restless, 1))
-        before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
+        before, seen = seen, sweep_gap(form, min(gap, stretched_gap), misfit, mass, worst)
         for panel in range(len(model) if form.bias else 0):
             imbalance, drift = settle_intercepts(form, model[panel], anchors, panel, pace)
             seen, reach, travel = seen + imbalance, max(reach, CAUTION * drift), travel + drift
-        estimate = gap_after(seen, before)
+        estimate, sweeps = gap_after(seen, before), sweeps + 1
         if (
             estimate <= pace.goal
             or visits >= pace.visits
             or size == 0
             or travel > FARTHEST_DRIFT * form.delta
         ):
-            return size, visits, seen, estimate, 0.5 * form.delta * mass, reach
+            return size, visits, sweeps, seen, estimate, 0.5 * form.delta * mass, reach

@@ -28,6 +28,7 @@ from hingeline.solvers.coordinate.sweep import (
     settle_intercepts,
     shrunk_score,
     shuffle,
+    stretched,
     sweep_gap,
 )
 
@@ -62,11 +63,11 @@ def sweep(
     ``signs`` has a line for each class: +1 in its own column, -1 in the others and 0 in unused lanes.
     """
     softness = 0.5 / form.C if form.squared else 0.0
-    size, visits, reach, seen, travel = len(order), 0, pace.reach, pace.seen, 0.0
+    size, visits, sweeps, reach, seen, travel = len(order), 0, 0, pace.reach, pace.seen, 0.0
     while True:
         shuffle(order, size, pace.seed + visits)
         kept = 0
-        gap = misfit = mass = surplus = worst = unrest = restless = zeros_for(w)
+        gap = stretched_gap = misfit = mass = surplus = worst = unrest = restless = zeros_for(w)
         for place in range(size):
             ahead = order[min(place + LOOK_AHEAD, size - 1)]
             prefetch_row(data.X, ahead)
@@ -79,6 +80,7 @@ def sweep(
             new = lesser(greater(wanted, 0.0), form.cap)
             change = magnitude(new - old)
             gap, worst = gap + weight * own_gap(form, old, z), greater(worst, z)
+            stretched_gap = stretched_gap + weight * own_gap(form, old, stretched(form, z, pace.stretch))
             misfit, mass = misfit + weight * old * magnitude(z), mass + weight * new
             surplus = surplus + weight * curvature * new * (wanted - new)
             heat[i] = curvature * largest(change)
@@ -92,15 +94,15 @@ def sweep(
             order[kept] = i
             kept += 1
         visits, size, reach = visits + size, kept, CAUTION * np.sqrt(total(unrest) / max(total(restless), 1))
-        before, seen = seen, sweep_gap(form, gap, misfit, mass, worst)
+        before, seen = seen, sweep_gap(form, lesser(gap, stretched_gap), misfit, mass, worst)
         if form.bias:
             imbalance, drift = settle_intercepts(form, w, anchors, 0, pace)
             seen, reach, travel = seen + imbalance, max(reach, CAUTION * drift), travel + drift
-        estimate = gap_after(seen, before)
+        estimate, sweeps = gap_after(seen, before), sweeps + 1
         if (
             estimate <= pace.goal
             or visits >= pace.visits
             or size == 0
             or travel > FARTHEST_DRIFT * form.delta
         ):
-            return size, visits, seen, estimate, 0.5 * total(form.delta * mass + surplus), reach
+            return size, visits, sweeps, seen, estimate, 0.5 * total(form.delta * mass + surplus), reach

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
+from hingeline.solvers.coordinate.acceleration import Average, Momentum
 from hingeline.solvers.coordinate.sweep import CAUTION, FARTHEST_DRIFT, Outcome, Pace, move_centre, shuffle
 from hingeline.solvers.coordinate.tasks import Task
 from hingeline.threads import PARALLEL_WORK
 
-_CALL_WORK = 1e8  # a kernel returns after about this much, so that Ctrl-C and max_time are heard
+_CALL_WORK = 4e6  # short lists are swept for this much work between two visits to Python
 _CALL_OVERHEAD = 1e5
-_AVERAGED_SWEEPS = 10  # the fewest worth averaging, after as many that are left out
 _PANEL_WORK = 4  # a visit to a panel costs about this many visits to one column
 _ROUND_PASSES = 40  # a round's work at most, in sweeps over all rows
 _ROUND_CALLS = 300
@@ -22,6 +23,8 @@ _FIRST_GOAL = 0.3  # of the objective, for a list that is only a sample
 _LONG_SWEEP = 2e6  # work from which looking for hot rows after each sweep pays
 _HOT_SHARE = 0.25  # with more rows than this above the typical correction, none stands out
 _HOT_SWEEPS, _HOT_BUDGET = 8, 0.75  # extra sweeps over the hot rows, and their most work in full sweeps
+_NEAR_GOAL, _NEAR_LIMIT = 10, 0.7  # a round is ending: by its gap over its goal, or its work over its limit
+_STRETCH_SHARE, _MOST_STRETCH = 0.6, 0.01  # of the goal, that stretching the model may cost; of the model
 _COPIES_PER_SWEEP = 5  # threads share a sweep only if it costs this many copies of the model
 
 
@@ -45,35 +48,36 @@ class Rounds:
         pace = Pace(np.inf, 0.0, np.inf, np.inf, iterate.gain, iterate.threshold, seed)
         visits, overhead, gap, size = 0, 0.0, 0.0, goal.bound
         listed_at = task.model[:, -1].copy()
-        average = _Average(task.variables())
+        helper = Momentum(task) if task.centre is None else Average(task)
         for call in range(1, _ROUND_CALLS + 1):
             if not len(order) or problem.shards.team.stopping:
                 break
             outcome = self._sweep(task, order, pace, call)
             order, visits = order[: outcome.rows], visits + outcome.visits
-            size = max(goal.bound, outcome.size) if call <= _SIZING_SWEEPS else size
+            if call <= _SIZING_SWEEPS:
+                size = max(goal.bound, outcome.size)
+                listed_at = task.model[:, -1].copy() if iterate.cold else listed_at
             gap = outcome.gap + size * _move_centres(task)
-            if task.centre is not None and call > _AVERAGED_SWEEPS:
-                average.add()
             overhead += _CALL_OVERHEAD + (0 if task.centre is None else task.centre.size)
             wanted = max(goal.tol * size, goal.floor if task.complete else _FIRST_GOAL * size)
-            if call <= _SIZING_SWEEPS and iterate.cold:
-                listed_at = task.model[:, -1].copy()
-            drift = iterate.form.bias * np.abs(task.model[:, -1] - listed_at).max()
-            strayed = task.centre is None and drift > FARTHEST_DRIFT * iterate.form.delta
-            if gap <= wanted or strayed or visits >= limit or self.interrupted():
+            if gap <= wanted:
                 break
+            if visits >= limit or call == _ROUND_CALLS or _strayed(task, listed_at) or self.interrupted():
+                helper.conclude()
+                break
+            helper.observe(order, outcome, ending=gap < _NEAR_GOAL * wanted or visits > _NEAR_LIMIT * limit)
             long, sizing = len(order) * visit_work > _LONG_SWEEP, call < _SIZING_SWEEPS
             if long and not sizing:
                 visits += _sweep_hot_rows(task, order, pace, outcome)
             one_at_a_time = long or task.centre is not None or (sizing and iterate.cold)
-            allowed = 0.0 if one_at_a_time else min(_CALL_WORK / visit_work, float(limit - visits))
             pace = pace._replace(
-                goal=wanted, visits=allowed, seen=outcome.seen, reach=outcome.reach, seed=seed + (call << 32)
+                goal=wanted,
+                visits=0.0 if one_at_a_time else _CALL_WORK / visit_work,
+                seen=outcome.seen,
+                reach=outcome.reach,
+                seed=seed + (call << 32),
+                stretch=_affordable_stretch(problem.form, wanted, outcome.size),
             )
-        if average.count >= _AVERAGED_SWEEPS and gap > wanted:
-            average.adopt()
-            np.minimum(task.alpha, task.form.cap, out=task.alpha)  # against the sums' rounding
         task.finish()
         return gap, visits * visit_work + overhead
 
@@ -105,25 +109,19 @@ class Rounds:
         )
         order[: len(kept)] = kept
         total = Outcome._make(map(sum, zip(*outcomes, strict=True)))
-        return total._replace(reach=total.reach / team.size)
+        return total._replace(sweeps=1, reach=total.reach / team.size)
 
 
-class _Average:
-    """With a moving centre the iterates circle the optimum, and their average lies much nearer to it."""
+def _strayed(task: Task, listed_at: np.ndarray) -> bool:
+    """Whether an intercept has gone so far that rows which were left out may matter."""
+    form = task.iterate.form
+    drift = form.bias * np.abs(task.model[:, -1] - listed_at).max()
+    return task.centre is None and drift > FARTHEST_DRIFT * form.delta
 
-    def __init__(self, arrays: list[np.ndarray]) -> None:
-        self.arrays, self.count = arrays, 0
-        self.sums: list[np.ndarray] = []
 
-    def add(self) -> None:
-        self.sums = self.sums or [np.zeros_like(array) for array in self.arrays]
-        self.count += 1
-        for total, array in zip(self.sums, self.arrays, strict=True):
-            total += array
-
-    def adopt(self) -> None:
-        for total, array in zip(self.sums, self.arrays, strict=True):
-            np.divide(total, self.count, out=array)
+def _affordable_stretch(form: Form, gap: float, size: float) -> float:
+    """Stretching a model by e adds about ``2 e size`` to the objective."""
+    return 0.0 if form.squared or size <= 0 else min(_STRETCH_SHARE * gap / (2 * size), _MOST_STRETCH)
 
 
 def _sweep_hot_rows(task: Task, order: np.ndarray, pace: Pace, outcome: Outcome) -> int:

@@ -19,6 +19,7 @@ _PANEL_GAP = 2e-5  # float32 weights do not get the gap much below this
 _WIDEST_REACH, _NARROWEST_REACH = 0.3, 0.01  # of the margin
 _BEYOND_MISSED = 0.003  # a round stops at this share of the gap that the last one's list missed
 _PATIENCE = 50  # rounds without progress
+_WIDE_EVERY = 5  # such rounds, one lists every constraint
 _ROUNDING_GAP = 1e-10
 
 
@@ -65,7 +66,7 @@ class Coordinate:
         certificate, iterate, model = self.certificate, self.iterate, self.iterate.weights()
         before, intercepts = certificate.gap, model[:, -1].copy()
         model[:, -1] *= iterate.form.bias
-        found = certificate.update(model, self.open, is_pull=not iterate.threshold)
+        found = certificate.update(model, self.open, is_pull=not iterate.threshold, stretching=True)
         if final or certificate.gap <= self.tol:
             return
         certificate.release()
@@ -92,7 +93,9 @@ class Coordinate:
         doubt = (missed / bound) ** 0.25 if bound else 1.0
         reach = form.delta * min(_NARROWEST_REACH + doubt, _WIDEST_REACH)
         columns = np.arange(form.n_columns) if form.coupled else blocks
-        if self.watch.idle:  # an intercept on the move needs rows that look settled
+        if (
+            self.watch.idle % _WIDE_EVERY == _WIDE_EVERY - 1
+        ):  # an intercept on the move needs rows that look settled
             reach = float(np.finfo(np.float64).max)
         panelled = self.panelled and len(columns) > 1
         task = (CoupledTask if form.coupled else IndependentTask)(

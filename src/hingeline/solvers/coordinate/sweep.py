@@ -34,12 +34,14 @@ class Pace(NamedTuple):
     boost: float  # what a change in a multiplier is multiplied by, on its way into the model
     threshold: float  # the weights are the model, soft-thresholded by this
     seed: int
+    stretch: float = 0.0  # also judge the model times 1 + this, as the certificate will
     balancing: bool = True  # whether to move the intercepts' anchors after a sweep
 
 
 class Outcome(NamedTuple):
     rows: int  # still listed
     visits: int
+    sweeps: int
     seen: float  # their share of the gap, during the last sweep
     gap: float  # and after it
     size: float  # the dual objective, roughly, if no constraint has been dropped at its cap
@@ -47,7 +49,7 @@ class Outcome(NamedTuple):
 
 
 # Kernels return the plain tuple: Numba crashes if Ctrl-C arrives while it builds a named one.
-OutcomeFields = tuple[int, int, float, float, float, float]
+OutcomeFields = tuple[int, int, int, float, float, float, float]
 
 
 @lean_kernel
@@ -96,10 +98,15 @@ def own_gap(form: Form, alpha: Any, z: Any) -> Any:
 
 
 @inline
+def stretched(form: Form, z: Any, stretch: float) -> Any:
+    return z - stretch * (form.delta - z)
+
+
+@inline
 def sweep_gap(form: Form, gap: Any, misfit: Any, mass: Any, worst: Any) -> float:
     """The gap, or roughly what it would be with the model stretched until no constraint is violated."""
-    stretched = misfit + ratio(mass * worst * form.delta, greater(form.delta - worst, 1e-6 * form.delta))
-    return total(lesser(gap, stretched) if np.inf > form.C else stretched)
+    separated = misfit + ratio(mass * worst * form.delta, greater(form.delta - worst, 1e-6 * form.delta))
+    return total(lesser(gap, separated) if np.inf > form.C else separated)
 
 
 @inline

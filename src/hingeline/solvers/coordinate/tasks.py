@@ -10,7 +10,7 @@ import numpy as np
 
 from hingeline.matrix.lanes import LANES, from_panels, to_panels, zero_panels
 from hingeline.problem.form import Form
-from hingeline.solvers.coordinate import coupled, independent
+from hingeline.solvers.coordinate import coasting, coupled, independent
 from hingeline.solvers.coordinate.iterate import Iterate
 from hingeline.solvers.coordinate.sweep import Outcome, Pace
 
@@ -24,6 +24,7 @@ class Task(ABC):
     form: Form
     alpha: np.ndarray
     order: np.ndarray  # the rows to visit
+    previous: np.ndarray | None = None  # the multipliers before the last ``coast``
     complete = True  # whether every constraint that may matter is listed
 
     def __init__(self, iterate: Iterate, columns: np.ndarray, panelled: bool) -> None:
@@ -35,6 +36,10 @@ class Task(ABC):
     @abstractmethod
     def sweep(self, rows: np.ndarray, model: np.ndarray, pace: Pace) -> Outcome:
         """Improve the multipliers of these rows, and the model with them."""
+
+    @abstractmethod
+    def coast(self, rows: np.ndarray, share: float) -> None:
+        """Repeat this share of the multipliers' move since the last call."""
 
     def variables(self) -> list[np.ndarray]:
         return [array for array in (self.model, self.centre, self.anchors, self.alpha) if array is not None]
@@ -76,6 +81,12 @@ class IndependentTask(Task):
     def sweep(self, rows: np.ndarray, model: np.ndarray, pace: Pace) -> Outcome:
         source = self.iterate.shard.data, self.form, self.iterate.norms, self.heat, self.signs
         return Outcome(*independent.sweep(*source, self.alpha, self.anchors, rows, model[0], pace))
+
+    def coast(self, rows: np.ndarray, share: float) -> None:
+        if self.previous is None:
+            self.previous = self.alpha.copy()
+        source = self.iterate.shard.data, self.form, self.signs, self.alpha, self.previous
+        coasting.coast_independent(*source, rows, self.model[0], share, self.iterate.gain)
 
     def finish(self) -> None:
         if self.panelled:
@@ -133,3 +144,10 @@ class CoupledTask(Task):
         iterate, scratch = self.iterate, coupled.Scratch.like(self.anchors)
         source = iterate.shard.data, iterate.form, iterate.norms, self.heat, self.rivals
         return Outcome(*coupled.sweep(*source, iterate.shard.alpha, self.anchors, scratch, rows, model, pace))
+
+    def coast(self, rows: np.ndarray, share: float) -> None:
+        if self.previous is None:
+            self.previous = self.alpha.T.copy()
+        source = self.iterate.shard.data, self.form, self.rivals, self.alpha, self.previous
+        scratch = coupled.Scratch.like(self.anchors)
+        coasting.coast_coupled(*source, scratch, rows, self.model, share, self.iterate.gain)

@@ -4,7 +4,7 @@ from hingeline.problem.problem import Problem
 
 STEP_OVERHEAD = 600_000  # the Python around one step
 VECTOR_WORK = 20  # per weight, in one iteration of conjugate gradients
-_WITHOUT_L2 = 20  # conjugate gradients need this many times the iterations when only the loss is curved
+_POORLY_PRECONDITIONED = 20  # times the iterations, on sparse data with coupled classes or without L2
 BLAS_ADVANTAGE = 5  # multiplications in a matrix product, per unit of work
 
 
@@ -50,7 +50,8 @@ def fit_work(problem: Problem) -> float:
         grams = 0.5 * edge_work(problem) / problem.row_work
         return (10 + grams) * problem.pass_work + steps * (STEP_OVERHEAD + factoring_work(problem))
     iterations = min(10, 1 + problem.n_rows / 100)  # each priced as a pass, though it reads fewer rows
-    iterations *= 1 if problem.penalty.l2 else _WITHOUT_L2
+    if not problem.dense and (problem.form.coupled or not problem.penalty.l2):
+        iterations *= _POORLY_PRECONDITIONED
     model_work = VECTOR_WORK * problem.form.n_blocks * block_unknowns(problem)
     return steps * (STEP_OVERHEAD + iterations * (problem.pass_work + model_work))
 

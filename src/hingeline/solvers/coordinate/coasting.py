@@ -1,0 +1,70 @@
+"""Carry the multipliers on in the direction in which the last sweeps took them."""
+
+import numpy as np
+
+from hingeline.jit import lean_kernel
+from hingeline.matrix.lanes import greater, largest, lesser, load, magnitude, store, zeros_for
+from hingeline.problem.form import Examples, Form, add_row
+from hingeline.solvers.coordinate.coupled import Rivals, Scratch
+
+
+@lean_kernel
+def coast_independent(
+    data: Examples,
+    form: Form,
+    signs: np.ndarray,
+    alpha: np.ndarray,
+    previous: np.ndarray,
+    order: np.ndarray,
+    w: np.ndarray,
+    share: float,
+    boost: float,
+) -> None:
+    """``alpha, previous = clip(alpha + share * (alpha - previous)), alpha`` in these rows; w follows."""
+    for i in order:
+        old = load(alpha, i)
+        new = lesser(greater(old + share * (old - load(previous, i)), 0.0), form.cap)
+        store(previous, i, old)
+        if largest(magnitude(new - old)) > 0:
+            store(alpha, i, new)
+            add_row(data, form, i, boost * data.weights[i] * load(signs, data.labels[i]) * (new - old), w)
+
+
+@lean_kernel
+def coast_coupled(
+    data: Examples,
+    form: Form,
+    rivals: Rivals,
+    alpha: np.ndarray,
+    previous: np.ndarray,
+    scratch: Scratch,
+    order: np.ndarray,
+    model: np.ndarray,
+    share: float,
+    boost: float,
+) -> None:
+    """The same for the listed rivals of these rows. ``previous`` has a line for each row."""
+    lines, numbers, targets, _ = scratch
+    for i in order:
+        count, columns, olds = (
+            rivals.counts[i],
+            rivals.columns[rivals.starts[i] :],
+            rivals.alpha[rivals.starts[i] :],
+        )
+        new_sum = 0.0
+        for j in range(count):
+            targets[j] = min(max(olds[j] + share * (olds[j] - previous[i, columns[j]]), 0.0), form.cap)
+            new_sum += targets[j]
+        scale = form.cap / new_sum if form.shared_cap and new_sum > form.cap else 1.0
+        for j in range(count):
+            k, new = columns[j], scale * targets[j]
+            step = boost * data.weights[i] * (new - olds[j])
+            previous[i, k] = olds[j]
+            alpha[k, i] = olds[j] = new
+            numbers[k] -= step
+            numbers[data.labels[i]] += step
+        for panel in range(len(lines)):
+            amounts = load(lines, panel)
+            if largest(magnitude(amounts)) > 0:
+                add_row(data, form, i, amounts, model[panel])
+                store(lines, panel, zeros_for(lines))
