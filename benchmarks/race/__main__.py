@@ -29,7 +29,7 @@ def _run_group(name: str, group: dict, arguments: argparse.Namespace) -> Iterato
     chosen = [cell for cell in every if any(text in cell.name for text in arguments.only)]
     if not chosen:
         return
-    known = group["cells"]
+    known, group["cap"] = group["cells"], arguments.cap
     print(f"## {name}\n\n{table_head(tables.COLUMNS)}")
     for cell in chosen:
         known[cell.name] = _race(cell, known.get(cell.name, {}), arguments)
@@ -66,7 +66,10 @@ def _race(cell: Cell, earlier: judge.Result, arguments: argparse.Namespace) -> j
         optimum = judge.locate_optimum(task, result["seconds"])
     cap = min(arguments.cap, judge.CAP_RATIO * result["seconds"])
     favourite = tables.winner(earlier) or {}
-    return result | {"optimum": optimum, "peers": judge.race_peers(cell, task, optimum, cap, favourite)}
+    result |= {"optimum": optimum, "peers": judge.race_peers(cell, task, optimum, cap, favourite)}
+    if winner := tables.winner(result):
+        judge.rematch(cell, task, result, winner)
+    return result
 
 
 def _in_gram_products(folder: Path | None, result: judge.Result) -> str:

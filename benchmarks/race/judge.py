@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ TIGHT = 1e-6  # the gap to which the optimum is located
 CAP_RATIO = 50
 OUR_CAP = 60.0  # seconds
 TRACING_IS_FREE = 3.0  # seconds: a fit this long is timed while its memory is traced, which saves a run
+REMATCHES, QUICK = 2, 2.5  # held where both take less than this many seconds
 NOISE = 1.15  # a peer may run this much past the best so far, so that one slow run does not put it out
 
 Result = dict[str, Any]
@@ -67,6 +69,19 @@ def race_peers(cell: Cell, task: Task, optimum: Result, cap: float, favourite: R
         results.append(_race_peer(peer, as_csr if peer.wants_csr else task, judge, optimum, cap))
         cap = min(cap, NOISE * (results[-1]["seconds"] or cap))
     return results
+
+
+def rematch(cell: Cell, task: Task, result: Result, winner: Result) -> None:
+    """A machine's speed drifts, so the two fastest run again in turns, and each keeps its best time."""
+    ours = partial(fit, task, **cell.ours_only)
+    alone = replace(cell, only_peer=winner["name"])
+    for _ in range(REMATCHES * (max(winner["seconds"], result["seconds"]) < QUICK)):
+        result["seconds"] = min(result["seconds"], fastest(ours)[0])
+        if "intercept_seconds" in result:
+            seconds, _ = fastest(partial(ours, fit_intercept=True))
+            result["intercept_seconds"] = min(result["intercept_seconds"], seconds)
+        (again,) = race_peers(alone, task, result["optimum"], 2 * winner["seconds"], winner)
+        winner["seconds"] = min(winner["seconds"], again["seconds"] or np.inf)
 
 
 def _race_peer(peer: Peer, task: Task, judge: Callable[..., float], optimum: Result, cap: float) -> Result:

@@ -33,7 +33,8 @@ def _machine(machine: dict) -> str:
 def _section(group: dict) -> str:
     cells = list(group["cells"].values())
     table = "\n".join([table_head(tables.COLUMNS), *(table_row(tables.row(cell)) for cell in cells)])
-    return "\n\n".join(filter(None, [tables.summary(cells), table, group.get("note")]))
+    summary = f"{tables.summary(cells)} No peer's run may take over {group['cap']:g} s."
+    return "\n\n".join(filter(None, [summary, table, group.get("note")]))
 
 
 def _filled(page: str, name: str, content: str) -> str:

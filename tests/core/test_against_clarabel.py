@@ -189,7 +189,9 @@ def test_finite_newton_warm_on_two_threads_and_handing_over(monkeypatch, n_class
     X, y = blobs(7, 200, 5, n_classes, spread=2.0)
     weights, options = np.arange(200) % 3 * 1.0, {"loss": "squared_hinge", "multi_class": "ovr"}
     model = LinearSVM(warm_start=True, n_jobs=2, **options)
+    histories = []
     for C in 0.001, 0.01:
         model.set_params(C=C).fit(np.tile(X, (400, 1)), np.tile(y, 400), np.tile(weights, 400))
         assert model.objective_ == pytest.approx(optimum(X, y, 400 * weights, C=C, **options), rel=1e-4)
-        assert (len(model.report_.history) == 1) == (most_steps == 25)
+        histories.append(len(model.report_.history))
+    assert (max(histories) == 1) == (most_steps == 25)

@@ -1,5 +1,7 @@
 """Whole-matrix products. Each kernel states its NumPy equal; ``X1`` is X with a column of ``bias``."""
 
+from typing import Any
+
 import numpy as np
 
 from hingeline.jit import lean_kernel
@@ -43,7 +45,7 @@ def grams(
         i, gram = rows[r], out[groups[r]]
         start, stop = span(X, i)
         for p in range(start, stop, two):  # two lines at a time share each load
-            partner = min(p + one, stop - one)
+            partner: Any = min(p + one, stop - one)
             value, other = entry(X, i, p), entry(X, i, partner) * (partner > p)
             j, k, scaled, other_scaled = (
                 column(X, p),

@@ -93,9 +93,8 @@ class Coordinate:
         doubt = (missed / bound) ** 0.25 if bound else 1.0
         reach = form.delta * min(_NARROWEST_REACH + doubt, _WIDEST_REACH)
         columns = np.arange(form.n_columns) if form.coupled else blocks
-        if (
-            self.watch.idle % _WIDE_EVERY == _WIDE_EVERY - 1
-        ):  # an intercept on the move needs rows that look settled
+        # An intercept on the move needs rows that look settled.
+        if self.watch.idle % _WIDE_EVERY == _WIDE_EVERY - 1:
             reach = float(np.finfo(np.float64).max)
         panelled = self.panelled and len(columns) > 1
         task = (CoupledTask if form.coupled else IndependentTask)(

@@ -10,6 +10,8 @@ _SOLVED = 0.1  # a subproblem is, once a step gains this share of what the multi
 _GROWTH, _EASY_GROWTH, _EASY_STEPS = 2.0, 3.0, 2  # of sigma; faster growth costs more steps than it saves
 _SAFETY = 3.0  # the reach, as a multiple of how far z is expected to move
 _SAMPLE_SOLVED, _SAMPLE_STEPS = 0.05, 10  # a sample is not worth a gain below this share of the objective
+_NARROWEST_BAND, _SAMPLE_REACH = 8.0, 6.0  # in units of the sample's error
+_SAMPLE_GAP = 0.003  # nor a gap below this
 _STIFFEST = 1e8  # sigma, as a multiple of the objective: beyond it, sigma * z is mostly rounding error
 _NEARLY_DONE = 0.02  # a step that gains more of the objective is not the last
 _RELAXATION = 0.1
@@ -29,6 +31,7 @@ class Schedule:
     reach: float = math.inf
     tightest: float = math.inf  # the least reach at which constraints may have been left out
     steps: int = 0  # in this subproblem
+    renewed: bool = False  # whether this is not the first
     objective: float = math.inf  # estimated from the working set, as are the next two
     lagrangian: float = 0.0
     slack: float = math.inf  # the part of the gap that only multiplier updates close
@@ -87,13 +90,19 @@ class Schedule:
             max(_EASY_GROWTH, self.growth) if self.steps <= _EASY_STEPS else self.growth, ceiling / self.sigma
         )
         self.sigma *= growth
-        self.steps = 0
+        self.steps, self.renewed = 0, True
         return growth
 
-    def leaves_sample(self, decrement: float) -> bool:
+    def outgrows_sample(self, error: float) -> bool:
+        """Whether free constraints lie in a band so narrow that the sample's error would displace them."""
+        solved = self.slack <= max(_SAMPLE_GAP * self.objective, self.allowed)
+        return solved or error == math.inf or self.form.cap < _NARROWEST_BAND * error * self.sigma
+
+    def leaves_sample(self, decrement: float, error: float) -> bool:
         if decrement > _SAMPLE_SOLVED * self.objective and self.steps < _SAMPLE_STEPS:
             return False
-        self.reach, self.steps = max(self.reach, self.form.delta), 0
+        least = min(_SAMPLE_REACH * error, self.form.delta)
+        self.reach, self.steps = least if self.renewed else max(self.reach, self.form.delta), 0
         return True
 
     def may_be_done(self, decrement: float) -> bool:

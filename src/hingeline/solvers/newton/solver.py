@@ -21,7 +21,7 @@ from hingeline.solvers.newton.factored import FactoredHessian, foresee
 from hingeline.solvers.newton.iterative import IterativeHessian
 from hingeline.solvers.newton.schedule import Schedule
 from hingeline.solvers.newton.smooth_penalty import Curvature, QuadraticPenalty, SmoothedPenalty
-from hingeline.solvers.newton.start import damping, first_sigma, sample_strides
+from hingeline.solvers.newton.start import damping, first_sigma, sample_errors, sample_strides
 from hingeline.solvers.newton.working_set import Smoothing, Tally
 
 _STEPS_PER_SURVEY = 12  # as work, in steps on all constraints
@@ -35,7 +35,7 @@ class Newton:
 
     # Set by ``_load``, from each survey to the next:
     live: list[int]  # the blocks that still take steps
-    sampling: bool
+    stride: float  # one row in this many is listed
     pull: np.ndarray  # A' (u * a)
     mass: np.ndarray  # sum(u * a)
     work_done: float
@@ -77,6 +77,10 @@ class Newton:
     def stalled(self) -> str | None:
         patience = _PATIENCE if self.certificate.gap > _NEARLY_EXACT else _PATIENCE // 5
         return "precision" if self.watch.idle >= patience else None
+
+    @property
+    def sampling(self) -> bool:
+        return self.stride > 1
 
     def step(self) -> bool:
         """One Newton step in every live block. Returns whether the certificate is due."""
@@ -127,6 +131,9 @@ class Newton:
         for block in stuck.nonzero()[0].tolist():
             self.schedules[block].relax()
         expected, sampled = [schedule.objective for schedule in self.schedules], self.sampling
+        if sampled:
+            renewed = self.form.columns_of(self.open & [each.renewed for each in self.schedules])
+            self.problem.shards.total(steps.guess, renewed, self.form.per_column(self.smoothing.sigma))
         self._load(None)
         for block in [] if sampled else self.live:
             self.schedules[block].review(expected[block], finished[block])
@@ -148,7 +155,7 @@ class Newton:
         self.certificate.release()
         blocks = self.open.nonzero()[0]
         self.live = blocks.tolist()
-        self.sampling = strides is not None and bool(strides.max() > 1)
+        self.stride = 1.0 if strides is None else float(strides.max())
         self.finished[:], self.work_done = False, 0.0
         for schedule in self.schedules:
             schedule.tightest = np.inf
@@ -201,6 +208,7 @@ class Newton:
         """Each block's growth in stiffness (0 for none), and the blocks that must wait for a survey."""
         growth, paused = np.zeros(len(lengths)), set()
         changes = self.penalty.change(self.model).tolist()
+        errors = sample_errors(self.problem, self.stride, self.mass) if self.sampling else []
         for block in self.live:
             schedule, length = self.schedules[block], float(lengths[block])
             spread = (spreads[block] / max(schedule.tally.size, 1)) ** 0.5
@@ -209,9 +217,9 @@ class Newton:
                 paused.add(block)
                 continue
             schedule.follow(max(length, 1.0) * spread)
-            if not self.sampling:
+            if not (self.sampling and schedule.outgrows_sample(errors[block])):
                 growth[block] = schedule.renew(decrement[block], changes[block])
-            elif schedule.leaves_sample(decrement[block]):
+            elif schedule.leaves_sample(decrement[block], errors[block]):
                 paused.add(block)
         return growth, paused
 

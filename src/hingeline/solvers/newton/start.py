@@ -3,7 +3,7 @@
 import numpy as np
 
 from hingeline.problem.problem import Problem
-from hingeline.solvers.newton.costs import STEP_OVERHEAD
+from hingeline.solvers.newton.costs import STEP_OVERHEAD, block_unknowns
 
 _STIFFEST_ROW = 30  # one row's curvature, as a multiple of the penalty's
 _ROWS_PER_FEATURE, _FEWEST_ROWS = 15, 1500  # in the sample
@@ -26,6 +26,15 @@ def damping(problem: Problem) -> np.ndarray:
     """What to add to the Hessian's diagonal, per unit of sigma."""
     sizes = np.append(problem.column_moments().mean_square, 1.0)
     return _DAMPING * problem.row_weight * np.where(sizes > 0, sizes, 1.0)
+
+
+def sample_errors(problem: Problem, stride: float, mass: np.ndarray) -> list[float]:
+    """Roughly how far each block's z is, at the optimum of the sample, from where it will end."""
+    form = problem.form
+    if form.squared or form.hard or form.shared_cap:
+        return [np.inf] * len(mass)  # their multipliers cannot be guessed from z and the cap
+    support_vectors = np.maximum(mass / (form.cap * stride * problem.row_weight), 1.0)
+    return (form.delta * np.sqrt(block_unknowns(problem) / support_vectors)).tolist()
 
 
 def sample_strides(problem: Problem) -> np.ndarray:

@@ -121,6 +121,15 @@ def commit(shard: Shard, blocks: np.ndarray) -> None:
     kernels.recentre(shard.form, shard.work.constraints, blocks, shard.work.smoothing, shard.alpha)
 
 
+def guess(shard: Shard, columns: np.ndarray, sigma: np.ndarray) -> None:
+    """Multipliers for rows that the sample left out: those of a hinge whose kink is rounded off."""
+    cap = shard.form.cap
+    for k in columns:
+        np.clip(
+            cap / 2 + sigma[k] * shard.violations[k, shard.rows], 0.0, cap, out=shard.alpha[k, shard.rows]
+        )
+
+
 def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray) -> np.ndarray:
     """Gram matrices of the edges, by column or pair of columns: whole if ``afresh``, else the change."""
     form, K = shard.form, shard.form.n_columns
