@@ -91,7 +91,7 @@ def test_lost_capped_and_unconverged_cells_are_published_as_such(tmp_path, monke
     every = [result("lost", 0.5), result("capped", None), result("unconverged", 9.0, converged=False)]
     assert tables.mean_lead(every).ratio == pytest.approx((0.5 * 50) ** 0.5)
     monkeypatch.setattr(results, "PACKAGES", ["numpy"])
-    results.write(tmp_path / "race.json", {"groups": {"main": {"cells": dict(enumerate(every))}}})
+    results.write(tmp_path / "race.json", {"groups": {"main": {"cells": dict(enumerate(every)), "cap": 60}}})
     (tmp_path / "benchmarks.md").write_text(
         "<!-- machine --><!-- /machine -->kept<!-- main -->old<!-- /main -->"
     )

@@ -30,6 +30,11 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, {**OPTIONS, "_nrt": False})
 
 
+def scalar_kernel(function: Function) -> Function:
+    """A lean kernel whose sums stay in order. That keeps the compiler from using slow gather instructions."""
+    return _compile(function, {**OPTIONS, "fastmath": {"contract"}, "_nrt": False})
+
+
 def inline(function: Function) -> Function:
     """A piece of a kernel: called from compiled code only, and merged into its caller by LLVM."""
     return cast(Function, numba.njit(**INLINE_OPTIONS)(function))

@@ -26,10 +26,10 @@ def pair(request):
     return matrix.transformed(shift, factor), (X - shift) * factor
 
 
-@pytest.mark.parametrize("chosen", [[1], [0, 2, 3], [0, 1, 2, 3]])
+@pytest.mark.parametrize("chosen", [[1], [0, 2, 3], [0, 1, 2, 3, 4], [0, 1, 3, 4]])
 def test_scores(pair, chosen):
     matrix, X = pair
-    model, out = np.random.default_rng(1).normal(size=(4, 31)), np.zeros((4, 400))
+    model, out = np.random.default_rng(1).normal(size=(5, 31)), np.zeros((5, 400))
     matrix.scores(slice(10, 400), model, np.array(chosen), out)
     assert_allclose(out[chosen, 10:], model[chosen, :-1] @ X[10:].T, atol=1e-12)
     assert not out[:, :10].any()

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.jit import lean_kernel
+from hingeline.jit import lean_kernel, scalar_kernel
 from hingeline.matrix.storage import Csr, Storage, column, entry, row_dot, span
 
 
@@ -15,6 +15,22 @@ def scores(X: Storage, start: int, stop: int, model: np.ndarray, chosen: np.ndar
         w, line = model[k], out[k]
         for i in range(start, stop):
             line[np.uint64(i)] = row_dot(X, i, w)
+
+
+@scalar_kernel
+def scores_by_fours(
+    X: Storage, start: int, stop: int, model: np.ndarray, chosen: np.ndarray, out: np.ndarray
+) -> None:
+    """As ``scores``, for a multiple of four columns, which share each load of an entry and its index."""
+    for place in range(0, len(chosen), 4):
+        a, b, c, d = chosen[place], chosen[place + 1], chosen[place + 2], chosen[place + 3]
+        for i in range(start, stop):
+            first = second = third = fourth = 0.0
+            for p in range(*span(X, i)):
+                j, value = column(X, p), entry(X, i, p)
+                first, second = first + value * model[a, j], second + value * model[b, j]
+                third, fourth = third + value * model[c, j], fourth + value * model[d, j]
+            out[a, i], out[b, i], out[c, i], out[d, i] = first, second, third, fourth
 
 
 @lean_kernel

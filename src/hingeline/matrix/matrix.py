@@ -52,7 +52,10 @@ class Matrix:
     def scores(self, rows: slice, model: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
         """out[chosen, rows] = model[chosen, :-1] @ X[rows].T"""
         if not self.is_dense or len(chosen) < _BLAS_SCORE_COLUMNS:
-            kernels.scores(self.storage, rows.start, rows.stop, model, chosen, out)
+            rest = len(chosen) % 4
+            if len(chosen) > rest:
+                kernels.scores_by_fours(self.storage, rows.start, rows.stop, model, chosen[rest:], out)
+            kernels.scores(self.storage, rows.start, rows.stop, model, chosen[:rest], out)
             return
         X, weights = self.storage, model[chosen, :-1]
         height = max(256, WORKSPACE // max(self.shape[1], len(chosen)))
