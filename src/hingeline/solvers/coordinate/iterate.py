@@ -45,11 +45,12 @@ class Iterate:
         if start is not None and shard.alpha.any():
             self._warm_up(problem, start)
 
-    def weights(self) -> np.ndarray:
-        """The model to judge, but for the scale of its intercepts. Not a copy under plain L2."""
+    def weights(self, columns: np.ndarray | slice = np.s_[:]) -> np.ndarray:
+        """The model to judge, but for the scale of its intercepts. Under plain L2 a slice is no copy."""
+        model = self.model[columns]
         if not self.threshold:
-            return self.model
-        return np.column_stack([soft_threshold(self.model[:, :-1], self.threshold), self.model[:, -1]])
+            return model
+        return np.column_stack([soft_threshold(model[:, :-1], self.threshold), model[:, -1]])
 
     def rebuild(self, columns: np.ndarray) -> None:
         """Compute these columns afresh from the multipliers, in float64. The anchors keep the intercepts."""

@@ -12,6 +12,7 @@ from hingeline.matrix.lanes import LANES
 from hingeline.problem.certificate import Certificate
 from hingeline.solvers.base import Settings, Watch
 from hingeline.solvers.coordinate.iterate import Iterate
+from hingeline.solvers.coordinate.joint import affordable_size, solve_jointly
 from hingeline.solvers.coordinate.rounds import Goal, Rounds
 from hingeline.solvers.coordinate.tasks import CoupledTask, IndependentTask
 
@@ -21,6 +22,9 @@ _BEYOND_MISSED = 0.003  # a round stops at this share of the gap that the last o
 _PATIENCE = 50  # rounds without progress
 _WIDE_EVERY = 5  # such rounds, one lists every constraint
 _ROUNDING_GAP = 1e-10
+_SLOW_PASSES = 10  # the least work between joint steps, in sweeps over all rows
+_JOINT_SHARE = 0.5  # of that work, for the step
+_FAR_FROM_GOAL = 3  # times a round's goal: from any nearer, the sweeps will soon get there
 
 
 class Coordinate:
@@ -47,6 +51,7 @@ class Coordinate:
         self.work = np.zeros(form.n_blocks)
         self.seen = np.zeros(form.n_blocks)  # the gap among the listed constraints
         self.missed = np.zeros(form.n_blocks)  # what the survey found beyond that
+        self.work_at_joint_step = np.zeros(form.n_blocks)
 
     @property
     def stalled(self) -> str | None:
@@ -79,6 +84,12 @@ class Coordinate:
         self.panelled &= 2 * _PANEL_GAP < certificate.gap < 0.5 * before or before == np.inf
         self.open = certificate.open_blocks(self.tol)
 
+    def _joint_size(self, blocks: np.ndarray) -> int:
+        """How many constraints a joint step could take after the next round; 0 if none is due."""
+        problem, work = self.problem, float((self.work - self.work_at_joint_step)[blocks].sum())
+        due = self.iterate.centre is None and work > _SLOW_PASSES * problem.n_rows * problem.row_work
+        return affordable_size(problem, _JOINT_SHARE * work) if due else 0
+
     def _groups(self) -> list[np.ndarray]:
         """The blocks of each task: one, or as many as fit a panel while every thread has work."""
         blocks = self.open.nonzero()[0]
@@ -101,6 +112,11 @@ class Coordinate:
             self.iterate, columns, panelled, reach, seed
         )
         goal = Goal(max(self.target, _PANEL_GAP * panelled), bound, _BEYOND_MISSED * missed)
+        size = self._joint_size(blocks)
+        before = self.iterate.shard.alpha[columns] if size else None
         gap, work = self.rounds.run(task, goal, seed)
+        if before is not None and gap > _FAR_FROM_GOAL * goal.tol * bound:
+            solve_jointly(self.iterate, columns, before, size)
+            self.work_at_joint_step[blocks] = self.work[blocks]
         self.seen[blocks] = gap / len(blocks)
         self.work[blocks] += work / len(blocks) + self.problem.pass_work / (3 * form.n_blocks)

@@ -32,6 +32,11 @@ def edge_work(problem: Problem) -> float:
     return problem.row_work * (1 + share * problem.row_length)
 
 
+def pair_work(problem: Problem) -> float:
+    """One entry of a matrix of inner products between rows."""
+    return problem.row_work / (2 * BLAS_ADVANTAGE) if problem.dense else problem.row_work / 4
+
+
 def can_factor(problem: Problem) -> bool:
     """Whether whole Hessians fit in the workspace, and cost no more than the iterations that they replace."""
     fits = problem.form.n_blocks * block_unknowns(problem) ** 2 <= matrix_budget(problem)

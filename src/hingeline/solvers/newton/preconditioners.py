@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
-from hingeline.solvers.newton.costs import BLAS_ADVANTAGE, cholesky_work, edge_work, matrix_budget
+from hingeline.solvers.newton.costs import cholesky_work, edge_work, matrix_budget, pair_work
 from hingeline.solvers.newton.edges import Edges
 from hingeline.solvers.newton.factored import GUARDS
 
@@ -86,8 +86,7 @@ class Preconditioners:
 def _edge_system_work(problem: Problem, n_edges: np.ndarray) -> float:
     form = problem.form
     overlap = min(1.0, 4 / form.n_columns) if form.coupled else 1.0  # the share of pairs with a common column
-    pair_work = problem.row_work / (2 * BLAS_ADVANTAGE) if problem.dense else problem.row_work / 4
-    return float(overlap * pair_work * (n_edges @ n_edges) + sum(map(cholesky_work, n_edges)))
+    return float(overlap * pair_work(problem) * (n_edges @ n_edges) + sum(map(cholesky_work, n_edges)))
 
 
 def _without_mean(model: np.ndarray) -> np.ndarray:

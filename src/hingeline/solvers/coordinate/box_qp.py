@@ -1,0 +1,36 @@
+"""A small dense quadratic programme over a box, by an interior-point method (Mehrotra, 1992)."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+USUAL_ITERATIONS, _MOST_ITERATIONS = 20, 40  # each costs one Cholesky factor
+_SIDES = np.array([[1.0], [-1.0]])  # how the distances to the lower and the upper bound follow x
+_EXACT = 1e-16  # the mean product of a distance and its force at which to stop
+_INSIDE = 0.995  # of the way to the boundary, at most
+_GUARD = 1e-12  # on the diagonal, as Q may be singular
+
+
+def minimise_in_box(Q: np.ndarray, g: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The x in ``[low, high]`` that minimises ``x'Qx / 2 - g'x``. Q and g should have entries of size 1."""
+    clearance = 0.1 * np.minimum(high - low, 1.0)
+    x = np.clip(0.0, low + clearance, high - clearance)
+    distances = np.array([x - low, high - x])
+    forces = np.maximum(_SIDES * (Q @ x - g), 0.0) + clearance / distances
+    for _ in range(_MOST_ITERATIONS):
+        descent, mean = g - Q @ x, (distances * forces).mean()
+        system = Q.copy()
+        np.fill_diagonal(system, Q.diagonal() + _GUARD + (forces / distances).sum(axis=0))
+        factor, failed = lapack.dpotrf(system.T, lower=True, clean=False, overwrite_a=True)
+        if failed or mean < _EXACT:
+            break
+        products = np.zeros_like(forces)  # to aim for: first none, then as many as that step shows to be wise
+        for _ in ("predictor", "corrector"):
+            step = lapack.dpotrs(factor, descent + (_SIDES * products / distances).sum(axis=0), lower=True)[0]
+            moves = _SIDES * step
+            changes = (products - forces * moves) / distances - forces
+            length = _INSIDE / max(_INSIDE, (-moves / distances).max(), (-changes / forces).max())
+            reached = ((distances + length * moves) * (forces + length * changes)).mean()
+            products = mean * (reached / mean) ** 3 - length * moves * changes
+        x, distances, forces = x + length * step, distances + length * moves, forces + length * changes
+    at_low, at_high = distances < np.minimum(forces, _EXACT**0.25)
+    return np.where(at_low, low, np.where(at_high, high, x))

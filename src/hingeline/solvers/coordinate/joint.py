@@ -1,0 +1,86 @@
+"""Maximise the dual exactly over the multipliers that moved most, with all others held still.
+
+Two rows that are nearly equal but differ in class undo each other's steps. Their multipliers must rise
+together, often by a million times the step that either can take alone.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from hingeline.problem.problem import Problem
+from hingeline.solvers.coordinate.box_qp import USUAL_ITERATIONS, minimise_in_box
+from hingeline.solvers.coordinate.iterate import Iterate
+from hingeline.solvers.newton.costs import cholesky_work, pair_work
+
+_SIZES = 1000, 700, 500, 350, 250, 170, 120, 80, 50  # constraints
+_MOST_ENTRIES = 2**22  # in the copy of their rows
+_STANDING_OUT = 0.5  # their least share of the round's squared moves
+_FARTHEST = 1e9  # times a lone step across the margin: under a hard margin there may be no maximum
+_NO_ROOM = 1e-9  # in the same unit: the width given to a box that has none, so that it has an inside
+
+
+def affordable_size(problem: Problem, work: float) -> int:
+    """How many constraints can be solved for this much work."""
+    for size in _SIZES:
+        cost = USUAL_ITERATIONS * cholesky_work(size) + size**2 * pair_work(problem)
+        if cost <= work and size * problem.row_length <= _MOST_ENTRIES:
+            return size
+    return 0
+
+
+def solve_jointly(iterate: Iterate, columns: np.ndarray, before: np.ndarray, size: int) -> None:
+    """``before`` holds these columns' multipliers at the start of the round."""
+    shard, form = iterate.shard, iterate.form
+    rows, k = _farthest_moved(iterate, columns, before, size)
+    if not len(rows):
+        return
+    u, X = shard.weights[rows], shard.matrix.take(rows, form.bias)
+    # Constraint r, times its weight, is signs[r] (x) X[r].
+    own = shard.labels[rows, None] == columns + form.first_class
+    rival = k[:, None] == columns
+    signs = u[:, None] * (1.0 * own - rival if form.coupled else rival * (2.0 * own - 1))
+    # Under Crammer-Singer, a row's constraints share their cap and their softness.
+    together = rows[:, None] == rows if form.shared_cap else np.eye(len(rows), dtype=bool)
+    old = shard.alpha[k, rows]
+    held = shard.alpha[:, rows].sum(axis=0) if form.shared_cap else old
+
+    kernel = X @ X.T
+    Q = iterate.gain * (kernel.toarray() if sparse.issparse(kernel) else kernel) * (signs @ signs.T)
+    np.fill_diagonal(Q, np.maximum(Q.diagonal(), u**2 * iterate.norms[rows]))  # a row may be empty
+    Q += form.softness * u * together
+    slope = u * (form.delta - form.softness * held) - np.vecdot(X @ iterate.weights(columns).T, signs)
+    step = _best_step(Q, slope, -old, (form.cap - held) / together.sum(axis=1), form.delta * u)
+
+    if slope @ step > 0.5 * step @ Q @ step:
+        shard.alpha[k, rows] = np.clip(old + step, 0.0, form.cap)
+        pull = X.T @ (signs * (shard.alpha[k, rows] - old)[:, None])
+        iterate.model[columns] += iterate.gain * pull.T
+
+
+def _farthest_moved(
+    iterate: Iterate, columns: np.ndarray, before: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The constraints that changed the model most, if they stand out: their rows and their columns."""
+    shard = iterate.shard
+    moved = np.array([line != shard.alpha[k] for line, k in zip(before, columns, strict=True)])
+    places, rows = np.divmod(np.flatnonzero(moved), moved.shape[1])
+    k = columns[places]
+    squares = ((shard.alpha[k, rows] - before[places, rows]) * shard.weights[rows]) ** 2 * iterate.norms[rows]
+    chosen = np.argpartition(squares, -size)[-size:] if len(rows) > size else np.arange(len(rows))
+    if squares[chosen].sum() < _STANDING_OUT * squares.sum():
+        chosen = chosen[:0]
+    return rows[chosen], k[chosen]
+
+
+def _best_step(
+    Q: np.ndarray, slope: np.ndarray, low: np.ndarray, high: np.ndarray, margins: np.ndarray
+) -> np.ndarray:
+    """Solve in units in which Q's diagonal is 1, as is a typical lone step across the margin."""
+    scale = Q.diagonal() ** -0.5
+    typical = np.median(margins * scale)
+    unit = typical * scale
+    least, most = low / unit, np.minimum(high / unit, _FARTHEST)
+    x = minimise_in_box(
+        Q * scale * scale[:, None], slope * scale / typical, least, np.maximum(most, least + _NO_ROOM)
+    )
+    return np.where(x == least, low, np.minimum(x * unit, high))
