@@ -52,6 +52,16 @@ def gather(X: Storage, rows: np.ndarray, weights: np.ndarray, bias: float, out: 
 
 
 @lean_kernel
+def pack(X: Storage, rows: np.ndarray, out: np.ndarray) -> None:
+    """out[:] = X[rows] for dense X"""
+    for r in range(len(rows)):
+        line = out[r]
+        start, stop = span(X, rows[r])
+        for p in range(start, stop):
+            line[p] = entry(X, rows[r], p)
+
+
+@lean_kernel
 def grams(
     X: Storage, rows: np.ndarray, weights: np.ndarray, groups: np.ndarray, bias: float, out: np.ndarray
 ) -> None:

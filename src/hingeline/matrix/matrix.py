@@ -68,11 +68,17 @@ class Matrix:
                 out[chosen, part] = weights @ block.T
 
     def grams(
-        self, rows: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_groups: int, bias: float
+        self,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        groups: np.ndarray,
+        n_groups: int,
+        bias: float,
+        dtype: type = np.float64,
     ) -> np.ndarray:
         """For each group, ``X1.T @ diag(weights) @ X1`` over its rows; X1 is X with a column of ``bias``."""
         width = self.shape[1] + 1
-        out = np.zeros((n_groups, width, width))
+        out: np.ndarray = np.zeros((n_groups, width, width), dtype)
         if not self.is_dense or len(rows) * width**2 < _BLAS_GRAM_WORK * n_groups:
             kernels.grams(self.storage, rows, weights, groups, bias, out)
             return out + out.transpose(0, 2, 1)
@@ -81,7 +87,9 @@ class Matrix:
             rows, weights, groups = rows[order], weights[order], groups[order]
         bounds = groups.searchsorted(np.arange(n_groups + 1, dtype=groups.dtype)).tolist()
         height = max(512, WORKSPACE // (4 * width))
-        room = np.empty((min(height, len(rows)), width))  # once: on Dask workers, allocating is dear
+        room: np.ndarray = np.empty(
+            (min(height, len(rows)), width), dtype
+        )  # once: on Dask workers, allocating is dear
         for gram, start, stop in zip(out, bounds, bounds[1:], strict=False):
             for first in range(start, stop, height):
                 part = slice(first, min(first + height, stop))
@@ -128,6 +136,12 @@ class Matrix:
         if not X.plain:
             part.data = (part.data - X.shift[part.indices]) * X.factor[part.indices]
         return sparse.hstack([part, sparse.csr_array(np.full((len(rows), 1), bias))], format="csr")
+
+    def packed(self, rows: np.ndarray) -> "Matrix":
+        """A plain float32 copy of some dense rows, which takes half as long to read."""
+        out = np.empty((len(rows), self.shape[1]), np.float32)
+        kernels.pack(self.storage, rows, out)
+        return as_matrix(out)
 
     def subset(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> "Matrix":
         """A copy of some rows or columns, read through the same shift and factor."""

@@ -19,6 +19,7 @@ from hingeline.solvers.newton.solver import Newton
 from hingeline.solvers.polish import EXACT
 
 _FAIR_TRIAL, _LONGEST_TRIAL = 0.2, 2.0  # coordinate ascent's work, as shares of Newton's
+_FEW_CLASSES = 10
 
 
 def choose_solver(
@@ -83,10 +84,14 @@ def _coordinate_looks_cheaper(problem: Problem) -> bool:
         return False
     form, pure_l1 = problem.form, not problem.penalty.l2
     sweeps = 60.0 if pure_l1 else 15.0
-    if problem.class_sizes.sum() > costs.block_unknowns(problem) and (
-        problem.dense or costs.can_factor(problem)
-    ):
-        # With more rows than weights, the sweeps needed grow with C u |x|^2.
+    # With many classes most constraints are far from their margin and drop out, given a way to shift scores.
+    thinning = form.n_columns > _FEW_CLASSES and bool(form.coupled or form.bias)
+    # Up to this many rows are likely to be separable (Cover, 1965).
+    separable = 2 * math.prod(problem.model_shape) if thinning else costs.block_unknowns(problem)
+    if problem.class_sizes.sum() > separable and (problem.dense or costs.can_factor(problem)):
+        # Where classes overlap, the sweeps needed grow with C u |x|^2.
         row_size = float(problem.column_moments().mean_square.sum())
         sweeps += 5 * form.C * problem.row_weight * row_size / (1 if form.squared else form.delta)
+    if thinning:
+        sweeps *= _FEW_CLASSES / form.n_columns
     return sweeps * (problem.pass_work + pure_l1 * costs.STEP_OVERHEAD) < costs.fit_work(problem)

@@ -17,6 +17,7 @@ from hingeline.solvers.newton.working_set import FREE
 # The residual's share of the gradient at which to stop. With more edges than weights, a rough step does well.
 _ROUGH, _FINE = 0.3, 0.1
 _MOST_ITERATIONS = 300
+_PACKED = 2**19, 2**25  # numbers in the edges' rows: too many for the cache, but at most 128 MB in float32
 _UNFINISHED = 10  # a solve that was cut off is priced at this many times its iterations
 
 
@@ -38,8 +39,13 @@ class IterativeHessian:
         blocks: np.ndarray,
     ) -> np.ndarray:
         problem, form = self.problem, self.problem.form
-        product_work = 2 * tallies[blocks, FREE].sum() * problem.row_work
-        diagonal = sigma[:, None] * problem.shards.total(steps.prepare_products, blocks, work=product_work)
+        n_edges = tallies[blocks, FREE].sum()
+        product_work = 2 * n_edges * problem.row_work
+        packing = (
+            self.preconditioners.suits_float32 and _PACKED[0] < n_edges * problem.n_features < _PACKED[1]
+        )
+        diagonal = problem.shards.total(steps.prepare_products, blocks, packing, work=product_work)
+        diagonal *= sigma[:, None]
 
         def multiply(vector: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             product = problem.shards.total(steps.multiply, vector, form.per_column(wanted), work=product_work)

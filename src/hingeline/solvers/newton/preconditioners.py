@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from hingeline.jit import lean_kernel
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
 from hingeline.solvers.newton.costs import cholesky_work, edge_work, matrix_budget, pair_work
@@ -14,6 +15,8 @@ from hingeline.solvers.newton.factored import GUARDS
 
 _WEAKEST_DIAGONAL = 1e-8  # of the loss's own diagonal: Woodbury's identity divides by it
 _EDGES_PER_FEATURE = 5  # a sample of this size gives the shape of a column's Gram matrix
+_MILD = 1e4  # the loss's curvature over the penalty's, up to which float32 rounding leaves the latter visible
+_FLOAT32_RANGE = 1e20  # of a Gram matrix's diagonal
 _FADING = 0.95  # a kind that did badly gets another chance in time
 
 Operator = Callable[[np.ndarray], np.ndarray]
@@ -24,6 +27,9 @@ class Preconditioners:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        sizes = problem.total_weight * problem.column_moments().mean_square
+        sizes = np.append(sizes[sizes > 0], problem.total_weight)
+        self.suits_float32 = problem.dense and bool((np.abs(np.log(sizes)) < np.log(_FLOAT32_RANGE)).all())
         self._iterations = {"diagonal": 10.0, "columns": 5.0, "edges": 1.0}  # as last seen
         self._kind = "diagonal"
         self._by_columns: Operator | None = None
@@ -70,7 +76,9 @@ class Preconditioners:
             # Old factors still serve, until the iterations have cost as much as new ones would.
             if self._by_columns is None or self._iterations_since_factoring * column_work > factoring:
                 self._by_columns = None  # free their memory first
-                self._by_columns = _by_columns(problem, sigma, diagonal, loss_diagonal, stride)
+                mild = self.suits_float32 and (loss_diagonal < _MILD * diagonal)[:, :-1].all()
+                dtype = np.float32 if mild else np.float64
+                self._by_columns = _by_columns(problem, sigma, diagonal, loss_diagonal, stride, dtype)
                 self._iterations_since_factoring = 0
             inverse = self._by_columns
         if not (problem.form.coupled and problem.penalty.quadratic):
@@ -94,14 +102,14 @@ def _without_mean(model: np.ndarray) -> np.ndarray:
 
 
 def _factor(matrix: np.ndarray) -> np.ndarray:
-    """The Cholesky factor, in place, with the least guard on the diagonal that allows one."""
-    diagonal = matrix.diagonal().copy()
+    """The upper Cholesky factor, in place, with the least guard on the diagonal that allows one."""
+    diagonal, potrf = matrix.diagonal().copy(), lapack.get_lapack_funcs("potrf", [matrix])
     for guard in GUARDS:
         np.fill_diagonal(matrix, diagonal * (1 + guard))
-        factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        factor, failed = potrf(matrix.T, clean=False, overwrite_a=True)
         if not failed:
             return factor
-        matrix[:] = np.tril(matrix, -1) + np.tril(matrix, -1).T  # LAPACK left this triangle alone
+        matrix[:] = np.triu(matrix, 1) + np.triu(matrix, 1).T  # LAPACK left this triangle alone
     return np.diag(np.sqrt(diagonal))
 
 
@@ -110,31 +118,53 @@ def _by_diagonal(diagonal: np.ndarray) -> Operator:
 
 
 def _by_columns(
-    problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, loss_diagonal: np.ndarray, stride: int
+    problem: Problem,
+    sigma: np.ndarray,
+    diagonal: np.ndarray,
+    loss_diagonal: np.ndarray,
+    stride: int,
+    dtype: type,
 ) -> Operator:
     """Inverse Cholesky factors in float32: applying them is bound by memory, and stays positive definite."""
-    grams, team = problem.shards.total(steps.sampled_grams, stride), problem.shards.team
-    halves, scales = np.empty(grams.shape, np.float32), np.empty(diagonal.shape)
-    for k, (gram, stiffness) in enumerate(zip(grams, problem.form.per_column(sigma), strict=True)):
-        gram *= stiffness
-        # The sample may miss a rare feature; the exact diagonal does not.
-        np.fill_diagonal(gram, np.maximum(gram.diagonal(), loss_diagonal[k]) + diagonal[k])
-        scales[k] = gram.diagonal() ** -0.5
-        halves[k] = np.tril(lapack.dtrtri(_factor(gram), lower=True, overwrite_c=True)[0]) / scales[k]
+    grams, team = problem.shards.total(steps.sampled_grams, stride, dtype), problem.shards.team
+    stiffness = problem.form.per_column(sigma)[:, None]
+    # The sample may miss a rare feature; the exact diagonal does not.
+    scales = (np.maximum(stiffness * grams.diagonal(axis1=1, axis2=2), loss_diagonal) + diagonal) ** -0.5
+    invert = lapack.get_lapack_funcs("trtri", [grams])
+    for gram, scale in zip(grams, (scales * stiffness**0.5).astype(dtype), strict=True):
+        gram *= scale
+        gram *= scale[:, None]
+        np.fill_diagonal(gram, 1.0)
+        gram[:] = invert(_factor(gram), overwrite_c=True)[0].T
+    halves = grams.astype(np.float32, copy=False)
 
     def inverse(residual: np.ndarray) -> np.ndarray:
         scaled = residual * scales
         size = np.abs(scaled).max() or 1.0
-        vectors = (scaled / size).astype(np.float32)
-
-        def apply(part: int) -> None:
-            for k in range(part, len(halves), team.size):
-                scaled[k] = halves[k] @ vectors[k] @ halves[k]
-
-        team.map(apply, range(team.size), work=halves.size)
-        return scaled * scales * size
+        vectors, out = (scaled / size).astype(np.float32), np.zeros(scaled.shape, np.float32)
+        team.map(
+            lambda part: _through_triangles(halves, vectors, part, team.size, out),
+            range(team.size),
+            work=halves.size,
+        )
+        return out * scales * size
 
     return inverse
+
+
+@lean_kernel
+def _through_triangles(
+    halves: np.ndarray, vectors: np.ndarray, first: int, step: int, out: np.ndarray
+) -> None:
+    """out[k] += L.T @ L @ vectors[k] with L = tril(halves[k]), for k in ``first::step``. Reads L once."""
+    for k in range(first, len(halves), step):
+        vector, total = vectors[k], out[k]
+        for r in range(len(vector)):
+            line, product = halves[k, r], np.float32(0.0)
+            for j in range(np.uint64(r + 1)):
+                product += line[j] * vector[j]
+            for j in range(np.uint64(r + 1)):
+                total[j] += product * line[j]
 
 
 def _through_edges(problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, blocks: np.ndarray) -> Operator:
@@ -165,7 +195,7 @@ def _through_edges(problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, bl
             along = np.zeros(len(factor))
             for k, touching, piece, _ in pieces:
                 along[touching] += piece @ out[k]
-            along = lapack.dpotrs(factor, along, lower=True)[0]
+            along = lapack.dpotrs(factor, along)[0]
             for k, touching, _, transposed in pieces:
                 out[k] -= transposed @ along[touching]
         return out * root

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hingeline.matrix import Matrix
 from hingeline.problem import survey
 from hingeline.problem.columns import Moments
 from hingeline.problem.shards import Peak, Shard
@@ -37,6 +38,7 @@ class State:
     tallies: np.ndarray
     alike: bool  # whether all columns have the same free rows, as they do at the zero model
     edges: Edges | None = None
+    packed: Matrix | None = None  # the edges' rows, in their order
 
     def stiffness(self, shard: Shard) -> float:
         return float(self.smoothing.sigma[0]) * shard.form.softness
@@ -148,24 +150,28 @@ def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray) -> np.ndarray:
     return shard.matrix.grams(edges.rows, edges.weights, groups, K * (K - 1) // 2, form.bias)
 
 
-def prepare_products(shard: Shard, blocks: np.ndarray) -> np.ndarray:
-    """List the edges for ``multiply``. Returns the diagonal of their Gram matrix."""
+def prepare_products(shard: Shard, blocks: np.ndarray, packing: bool) -> np.ndarray:
+    """List the edges for ``multiply``, and perhaps copy their rows. Returns their Gram matrix's diagonal."""
     form = shard.form
     edges = _list_edges(shard, blocks, np.ones(form.n_blocks, bool), mark=False)
     shard.work.edges = edges.by_pair() if form.coupled and shard.matrix.is_dense else edges
-    return shard.matrix.gram_diagonals(*edges.by_column(form), form.n_columns, form.bias)
+    shard.work.packed = None  # free its memory first
+    if packing:
+        shard.work.packed = shard.matrix.packed(shard.work.edges.rows)
+    matrix, edges = _edge_rows(shard)
+    return matrix.gram_diagonals(*edges.by_column(form), form.n_columns, form.bias)
 
 
-def sampled_grams(shard: Shard, stride: int) -> np.ndarray:
+def sampled_grams(shard: Shard, stride: int, dtype: type) -> np.ndarray:
     """Each column's Gram matrix, estimated from one in ``stride`` of the edges that ``multiply`` uses."""
-    form = shard.form
-    rows, weights, columns = (part[::stride].copy() for part in shard.work.edges.by_column(form))
-    return shard.matrix.grams(rows, weights * stride, columns, form.n_columns, form.bias)
+    form, (matrix, edges) = shard.form, _edge_rows(shard)
+    rows, weights, columns = (part[::stride].copy() for part in edges.by_column(form))
+    return matrix.grams(rows, weights * stride, columns, form.n_columns, form.bias, dtype)
 
 
 def multiply(shard: Shard, vector: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    out = np.zeros(vector.shape)
-    source = shard.data, shard.form, shard.work.edges
+    out, (matrix, edges) = np.zeros(vector.shape), _edge_rows(shard)
+    source = shard.data._replace(X=matrix.storage), shard.form, edges
     if shard.form.coupled and shard.matrix.is_dense:
         edge_kernels.multiply_by_pairs(*source, vector, out, np.empty((2, len(vector[0]))))
     else:
@@ -175,6 +181,14 @@ def multiply(shard: Shard, vector: np.ndarray, wanted: np.ndarray) -> np.ndarray
 
 def listed_edges(shard: Shard) -> list[Edges]:
     return [shard.work.edges]
+
+
+def _edge_rows(shard: Shard) -> tuple[Matrix, Edges]:
+    """Where to read the edges' rows, and the edges with their row numbers there."""
+    edges, packed = shard.work.edges, shard.work.packed
+    if packed is None:
+        return shard.matrix, edges
+    return packed, edges._replace(rows=np.arange(len(edges.rows), dtype=np.int32))
 
 
 def _leverage(shard: Shard, moments: Moments | None) -> np.ndarray:
