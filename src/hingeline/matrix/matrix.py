@@ -78,10 +78,11 @@ class Matrix:
     ) -> np.ndarray:
         """For each group, ``X1.T @ diag(weights) @ X1`` over its rows; X1 is X with a column of ``bias``."""
         width = self.shape[1] + 1
-        out: np.ndarray = np.zeros((n_groups, width, width), dtype)
         if not self.is_dense or len(rows) * width**2 < _BLAS_GRAM_WORK * n_groups:
-            kernels.grams(self.storage, rows, weights, groups, bias, out)
-            return out + out.transpose(0, 2, 1)
+            halves = np.zeros((n_groups, width, width))
+            kernels.grams(self.storage, rows, weights, groups, bias, halves)
+            return (halves + halves.transpose(0, 2, 1)).astype(dtype, copy=False)
+        out: np.ndarray = np.zeros((n_groups, width, width), dtype)
         if n_groups > 1 and (groups[1:] < groups[:-1]).any():
             order = groups.argsort(kind="stable")
             rows, weights, groups = rows[order], weights[order], groups[order]

@@ -8,11 +8,13 @@ from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
 from hingeline.solvers.newton.costs import edge_work, factoring_work
+from hingeline.solvers.newton.precision import float32_allowance
 from hingeline.solvers.newton.smooth_penalty import Curvature
 from hingeline.solvers.newton.working_set import FREE, STALE
 
 # Shares of the diagonal to add against a Gram matrix's rounding error, in the order in which they are tried.
 GUARDS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)
+_OUTGROWN = 4  # times the float32 allowance: sigma has grown so much that old rounding errors must go
 
 
 class Grams:
@@ -22,28 +24,45 @@ class Grams:
         self.problem = problem
         self.matrices, self._edge_work = np.empty(0), edge_work(problem)
         self._changes = np.full(problem.form.n_blocks, np.inf)
+        self._allowance = float32_allowance(problem)
+        self._rounded = np.zeros(problem.form.n_blocks)  # the weight of the rows added in float32
 
     def forget(self) -> None:
         self._changes[:] = np.inf
 
-    def update(self, tallies: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    def update(self, sigma: np.ndarray, tallies: np.ndarray, blocks: np.ndarray) -> np.ndarray:
         problem, form = self.problem, self.problem.form
         # Subtracting leaves rounding errors behind, so start afresh once the updates have cost as much.
         self._changes += tallies[:, STALE]
         afresh = self._changes > (-1.0 if form.shared_cap else tallies[:, FREE])
+        if self._allowance:
+            afresh |= sigma * self._rounded > _OUTGROWN * self._allowance
         whole, counts, chosen = afresh.tolist(), tallies.tolist(), blocks.tolist()
         n_edges = sum(counts[block][FREE if whole[block] else STALE] for block in chosen)
         if n_edges == 0 and not any(whole[block] for block in chosen):
             return self.matrices
         self._changes[afresh] = 0.0
-        change = problem.shards.total(steps.grams, blocks, afresh, work=n_edges * self._edge_work)
+        dtype = self._precision(sigma, tallies, blocks, afresh) if self._allowance else np.float64
+        change = problem.shards.total(steps.grams, blocks, afresh, dtype, work=n_edges * self._edge_work)
         if all(whole):
-            self.matrices = change
+            self.matrices = change.astype(np.float64, copy=False)
         else:
             if any(whole):
                 self.matrices[afresh] = 0.0
             self.matrices += change
         return self.matrices
+
+    def _precision(
+        self, sigma: np.ndarray, tallies: np.ndarray, blocks: np.ndarray, afresh: np.ndarray
+    ) -> type:
+        self._rounded[afresh] = 0.0
+        rounded = self._rounded + self.problem.row_weight * np.where(
+            afresh, tallies[:, FREE], tallies[:, STALE]
+        )
+        if (sigma * rounded)[blocks].max() > self._allowance:
+            return np.float64
+        self._rounded = rounded
+        return np.float32
 
 
 class FactoredHessian:
@@ -63,7 +82,7 @@ class FactoredHessian:
         blocks: np.ndarray,
     ) -> np.ndarray:
         return solve_by_factors(
-            self.form, self.grams.update(tallies, blocks), sigma, curvature, target, blocks
+            self.form, self.grams.update(sigma, tallies, blocks), sigma, curvature, target, blocks
         )
 
 

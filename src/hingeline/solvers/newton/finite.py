@@ -13,10 +13,12 @@ from hingeline.solvers.newton import finite_steps as steps
 from hingeline.solvers.newton import line_search
 from hingeline.solvers.newton.costs import can_factor, edge_work
 from hingeline.solvers.newton.factored import foresee, solve_by_factors
+from hingeline.solvers.newton.precision import float32_allowance
 from hingeline.solvers.newton.smooth_penalty import Curvature, QuadraticPenalty
 from hingeline.solvers.newton.start import damping
 
 _DEAR_GRAM = 15  # passes over X: from here on, it pays to start on a sample
+_ROUGH_TOL = 1e-6  # float32 Gram matrices foresee the gradient well enough for this
 _MOST_STEPS = 25  # nearly separable classes take many more, unless the loss is stiffened gradually
 
 
@@ -45,9 +47,11 @@ class FiniteNewton:
             len(problem.class_sizes),
             problem.n_rows * edge_work(problem),
         )
+        mild = 2 * problem.form.C * problem.total_weight < float32_allowance(problem)
+        self.dtype = np.float32 if mild and tol >= _ROUGH_TOL else np.float64
         if start is None:
             self.model = np.zeros(problem.model_shape)
-            self.grams, pull = shards.total(steps.start, n_classes, work=work)
+            self.grams, pull = shards.total(steps.start, n_classes, self.dtype, work=work)
         else:
             self.model = start
             shards.total(survey, start, self.live, n_classes, work=problem.pass_work)
@@ -60,7 +64,9 @@ class FiniteNewton:
         direction = solve_by_factors(form, self.grams, self.sigma, self.curvature, self.descent, live)
         lengths = self._search(direction)
         move = lengths[:, None] * direction
-        sums = problem.shards.total(steps.advance, lengths, live, work=8 * problem.n_rows * len(live))
+        sums = problem.shards.total(
+            steps.advance, lengths, live, self.dtype, work=8 * problem.n_rows * len(live)
+        )
         self.model += move
         self.descent += 2 * form.C * (sums.pull + foresee(self.grams, move)) - self.penalty.gradient(move)
         self.grams += sums.grams

@@ -21,7 +21,7 @@ class Sums(NamedTuple):
     loss: np.ndarray
 
 
-def start(shard: Shard, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+def start(shard: Shard, n_classes: int, dtype: type) -> tuple[np.ndarray, np.ndarray]:
     """The Gram matrices and the pull at the zero model, where all columns have the same violations."""
     form, rows, K = shard.form, shard.rows, shard.form.n_columns
     weights = shard.weights[rows]
@@ -30,8 +30,8 @@ def start(shard: Shard, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     _class_sums(shard.data, form, rows.start, rows.stop, by_class)
     pull = form.delta * (2 * by_class[form.first_class :] - by_class.sum(axis=0))
     numbers = np.arange(rows.start, rows.stop, dtype=np.int32)
-    gram = shard.matrix.grams(numbers, weights, np.zeros(len(numbers), np.int32), 1, form.bias)
-    return gram.repeat(K, axis=0), pull
+    gram = shard.matrix.grams(numbers, weights, np.zeros(len(numbers), np.int32), 1, form.bias, dtype)
+    return gram.astype(np.float64).repeat(K, axis=0), pull
 
 
 def restart(shard: Shard, columns: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +62,7 @@ def slopes(shard: Shard, lengths: np.ndarray, columns: np.ndarray) -> np.ndarray
     return 2 * shard.form.C * out
 
 
-def advance(shard: Shard, lengths: np.ndarray, columns: np.ndarray) -> Sums:
+def advance(shard: Shard, lengths: np.ndarray, columns: np.ndarray, dtype: type) -> Sums:
     """Take the step. Only rows whose z changes sign are read: the old Gram matrices foresee the others."""
     form, rows, K = shard.form, shard.rows, shard.form.n_columns
     loss, pull = np.zeros(K), np.zeros((K, shard.matrix.shape[1] + 1))
@@ -70,7 +70,7 @@ def advance(shard: Shard, lengths: np.ndarray, columns: np.ndarray) -> Sums:
     count = _move(shard.weights[rows], columns, lengths, *place, loss)
     (crossed, groups), weights = np.empty((2, count), np.int32), np.empty(count)
     _cross(shard.data, form, columns, rows.stop, *place, crossed, groups, weights, pull)
-    return Sums(shard.matrix.grams(crossed, weights, groups, K, form.bias), pull, loss)
+    return Sums(shard.matrix.grams(crossed, weights, groups, K, form.bias, dtype), pull, loss)
 
 
 def commit(shard: Shard, columns: np.ndarray) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from hingeline.problem.problem import Problem
 from hingeline.solvers.newton import steps
 from hingeline.solvers.newton.costs import VECTOR_WORK, block_unknowns
+from hingeline.solvers.newton.precision import fits_float32
 from hingeline.solvers.newton.preconditioners import Operator, Preconditioners
 from hingeline.solvers.newton.smooth_penalty import Curvature
 from hingeline.solvers.newton.working_set import FREE
@@ -25,6 +26,7 @@ class IterativeHessian:
     def __init__(self, problem: Problem, interrupted: Callable[[], bool]) -> None:
         self.problem, self.interrupted = problem, interrupted
         self.work = 0.0  # of the last solve
+        self._may_pack = fits_float32(problem)
         self.preconditioners = Preconditioners(problem)
 
     def forget(self) -> None:
@@ -41,9 +43,7 @@ class IterativeHessian:
         problem, form = self.problem, self.problem.form
         n_edges = tallies[blocks, FREE].sum()
         product_work = 2 * n_edges * problem.row_work
-        packing = (
-            self.preconditioners.suits_float32 and _PACKED[0] < n_edges * problem.n_features < _PACKED[1]
-        )
+        packing = self._may_pack and _PACKED[0] < n_edges * problem.n_features < _PACKED[1]
         diagonal = problem.shards.total(steps.prepare_products, blocks, packing, work=product_work)
         diagonal *= sigma[:, None]
 

@@ -12,11 +12,10 @@ from hingeline.solvers.newton import steps
 from hingeline.solvers.newton.costs import cholesky_work, edge_work, matrix_budget, pair_work
 from hingeline.solvers.newton.edges import Edges
 from hingeline.solvers.newton.factored import GUARDS
+from hingeline.solvers.newton.precision import float32_allowance
 
 _WEAKEST_DIAGONAL = 1e-8  # of the loss's own diagonal: Woodbury's identity divides by it
 _EDGES_PER_FEATURE = 5  # a sample of this size gives the shape of a column's Gram matrix
-_MILD = 1e4  # the loss's curvature over the penalty's, up to which float32 rounding leaves the latter visible
-_FLOAT32_RANGE = 1e20  # of a Gram matrix's diagonal
 _FADING = 0.95  # a kind that did badly gets another chance in time
 
 Operator = Callable[[np.ndarray], np.ndarray]
@@ -27,9 +26,7 @@ class Preconditioners:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        sizes = problem.total_weight * problem.column_moments().mean_square
-        sizes = np.append(sizes[sizes > 0], problem.total_weight)
-        self.suits_float32 = problem.dense and bool((np.abs(np.log(sizes)) < np.log(_FLOAT32_RANGE)).all())
+        self._float32_allowance = float32_allowance(problem)
         self._iterations = {"diagonal": 10.0, "columns": 5.0, "edges": 1.0}  # as last seen
         self._kind = "diagonal"
         self._by_columns: Operator | None = None
@@ -76,7 +73,7 @@ class Preconditioners:
             # Old factors still serve, until the iterations have cost as much as new ones would.
             if self._by_columns is None or self._iterations_since_factoring * column_work > factoring:
                 self._by_columns = None  # free their memory first
-                mild = self.suits_float32 and (loss_diagonal < _MILD * diagonal)[:, :-1].all()
+                mild = sigma.max() * problem.row_weight * ends / K < self._float32_allowance
                 dtype = np.float32 if mild else np.float64
                 self._by_columns = _by_columns(problem, sigma, diagonal, loss_diagonal, stride, dtype)
                 self._iterations_since_factoring = 0

@@ -132,22 +132,22 @@ def guess(shard: Shard, columns: np.ndarray, sigma: np.ndarray) -> None:
         )
 
 
-def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray) -> np.ndarray:
+def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, dtype: type) -> np.ndarray:
     """Gram matrices of the edges, by column or pair of columns: whole if ``afresh``, else the change."""
     form, K = shard.form, shard.form.n_columns
     if shard.work.alike and len(blocks) == K > 1:
         gram = shard.matrix.grams(
-            *_list_edges(shard, blocks[:1], afresh, mark=True).by_column(form), 1, form.bias
+            *_list_edges(shard, blocks[:1], afresh, mark=True).by_column(form), 1, form.bias, dtype
         )
         in_gram, size = shard.work.constraints.in_gram, shard.work.constraints.stops[0]
         in_gram[: K * size].reshape(K, size)[1:] = in_gram[:size]
         return gram.repeat(K, axis=0)
     edges = _list_edges(shard, blocks, afresh, mark=True)
     if not form.coupled:
-        return shard.matrix.grams(*edges.by_column(form), K, form.bias)
+        return shard.matrix.grams(*edges.by_column(form), K, form.bias, dtype)
     high, low = np.maximum(edges.first, edges.second), np.minimum(edges.first, edges.second)
     groups = high * (high - 1) // 2 + low
-    return shard.matrix.grams(edges.rows, edges.weights, groups, K * (K - 1) // 2, form.bias)
+    return shard.matrix.grams(edges.rows, edges.weights, groups, K * (K - 1) // 2, form.bias, dtype)
 
 
 def prepare_products(shard: Shard, blocks: np.ndarray, packing: bool) -> np.ndarray:
