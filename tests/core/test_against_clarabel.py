@@ -14,7 +14,7 @@ from hingeline import LinearSVM
 from hingeline.problem.certificate import Certificate
 from hingeline.solvers import driver, feature_subset
 from hingeline.solvers.coordinate import rounds
-from hingeline.solvers.newton import finite, preconditioners, solver
+from hingeline.solvers.newton import finite, iterative, preconditioners, solver
 from hingeline.threads import team
 from tests.oracle import blobs, optimum
 
@@ -195,3 +195,25 @@ def test_finite_newton_warm_on_two_threads_and_handing_over(monkeypatch, n_class
         assert model.objective_ == pytest.approx(optimum(X, y, 400 * weights, C=C, **options), rel=1e-4)
         histories.append(len(model.report_.history))
     assert (max(histories) == 1) == (most_steps == 25)
+
+
+@pytest.mark.usefixtures("unpolished")
+@pytest.mark.parametrize(("penalty", "intercept"), [*product(["l1", "elasticnet"], [True, False])])
+def test_finite_newton_under_l1_with_collinear_columns(penalty, intercept):
+    X, y = blobs(8, 600, 6, 3, spread=2.0)
+    one_hot = np.eye(4)[np.digitize(X[:, :3], [-1, 0, 1])].reshape(600, 12)
+    X = np.column_stack([one_hot, X[:, 3:] * [1, 1e3, 1e-6], np.zeros(600)])
+    options = {"loss": "squared_hinge", "multi_class": "ovr", "fit_intercept": intercept}
+    model = check(X, y, penalty=penalty, **options)
+    assert len(model.report_.history) == 1
+    assert not model.coef_[:, -2:].any()
+
+
+@pytest.mark.parametrize(("form", "loss"), [*product(FORMS[:3], LOSSES)])
+@pytest.mark.parametrize("factored", [True, False])
+def test_a_float32_hessian_reaches_the_float64_optimum(monkeypatch, form, loss, factored):
+    if not factored:
+        monkeypatch.setattr(solver, "can_factor", lambda _: False)
+        monkeypatch.setattr(iterative, "_PACKED", (0, np.inf))
+    X, y = blobs(9, 200, 40, form[0], spread=5.0)
+    check(X + 3, y, C=0.1, loss=loss, multi_class=form[1], solver="newton", tol=1e-9)
