@@ -217,3 +217,12 @@ def test_a_float32_hessian_reaches_the_float64_optimum(monkeypatch, form, loss, 
         monkeypatch.setattr(iterative, "_PACKED", (0, np.inf))
     X, y = blobs(9, 200, 40, form[0], spread=5.0)
     check(X + 3, y, C=0.1, loss=loss, multi_class=form[1], solver="newton", tol=1e-9)
+
+
+def test_a_norm_bound_that_is_not_reached_costs_no_steps():
+    random = np.random.default_rng(0)
+    X, y = 1000 * random.normal(size=(600, 60)), np.arange(600) % 3
+    options = {"C": 70.0, "loss": "squared_hinge", "multi_class": "crammer_singer", "penalty": "l1"}
+    free, bounded = (LinearSVM(max_norm=bound, **options).fit(X, y) for bound in (None, 20.0))
+    assert bounded.objective_ == pytest.approx(free.objective_, rel=1e-4)
+    assert bounded.n_iter_ <= 2 * free.n_iter_

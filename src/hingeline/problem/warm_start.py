@@ -16,6 +16,14 @@ def restore_certified(problem: Problem) -> None:
     problem.shards.total(_restore_certified, work=problem.n_rows * problem.form.n_columns)
 
 
+def start_afresh(problem: Problem) -> None:
+    problem.shards.total(_start_afresh, work=problem.n_rows * problem.form.n_columns)
+
+
+def _start_afresh(shard: Shard) -> None:
+    shard.alpha[:, shard.rows] = 0.0
+
+
 def _restore_certified(shard: Shard) -> None:
     shard.alpha[:, shard.rows] = shard.certified[:, shard.rows]
 

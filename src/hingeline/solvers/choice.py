@@ -10,7 +10,7 @@ import numpy as np
 
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
-from hingeline.problem.warm_start import restore_certified
+from hingeline.problem.warm_start import restore_certified, start_afresh
 from hingeline.solvers.base import Settings, Solver
 from hingeline.solvers.coordinate.solver import Coordinate
 from hingeline.solvers.newton import costs
@@ -20,6 +20,7 @@ from hingeline.solvers.polish import EXACT
 
 _FAIR_TRIAL, _LONGEST_TRIAL = 0.2, 2.0  # coordinate ascent's work, as shares of Newton's
 _FEW_CLASSES = 10
+_NOWHERE = 0.999  # a model with this gap is a worse start for Newton than zero is
 
 
 def choose_solver(
@@ -67,7 +68,10 @@ class HandOver:
             self.name += "+" + Newton.name
         else:
             restore_certified(certificate.problem)
-        self.current = Newton(certificate, self.tol, certificate.model.copy(), self.interrupted)
+        start = certificate.model.copy() if certificate.gap < _NOWHERE else None
+        if start is None:
+            start_afresh(certificate.problem)
+        self.current = Newton(certificate, self.tol, start, self.interrupted)
 
     def _too_slow(self, tol: float, newton_work: float) -> bool:
         """Whether, at the rate of its later half, coordinate ascent has more work ahead than Newton."""

@@ -158,10 +158,13 @@ class SmoothedPenalty(QuadraticPenalty):
         )
 
     def best_shift(self, model: np.ndarray) -> None:
-        if self.form.coupled and self.penalty.l1 and not self.penalty.bounded:
-            _shift_columns(
-                model, self.signs, self.sigma[0], self.penalty.l1, self.penalty.l2, np.empty(len(model))
-            )
+        penalty = self.penalty
+        if not (self.form.coupled and penalty.l1) or self._pressure(model).any():
+            return
+        shifted = model.copy() if penalty.bounded else model
+        _shift_columns(shifted, self.signs, self.sigma[0], penalty.l1, penalty.l2, np.empty(len(model)))
+        if penalty.bounded and not self._pressure(shifted).any():  # the shift knows nothing of the bound
+            model[:] = shifted
 
     def _signs(self, model: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(self.signs + self.sigma * model, -self.box), self.box)
