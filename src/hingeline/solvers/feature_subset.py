@@ -15,8 +15,8 @@ from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings
 from hingeline.solvers.choice import choose_solver
 
-_FEWEST, _PER_ROW = 500, 0.25  # features in the first subset
-_WORTH_A_COPY = 4  # X must have this many times as many
+_FEWEST, _PER_ROW = 500, 0.5  # features in the first subset
+_WORTH_A_COPY = 3  # X must have this many times as many
 _LITTLE_L2 = 0.1  # with more, coordinate ascent needs no help
 _NEARLY = 0.8  # of the L1 threshold: a feature pulled this hard may be needed next
 _ROUGH_TOL, _MANY_MISSING = 0.02, 0.1  # the subset's gap while this share of its features is still to come
