@@ -11,6 +11,7 @@ _PLAIN_SWEEPS = 12  # most rounds end before this, and need no help
 _SWEEPS_PER_PUSH = 3  # they settle what the last push disturbed
 _FIRST_INERTIA = 3  # Nesterov's share of the last move is pushes / (pushes + this)
 _SETBACK = 3.0  # momentum starts again once the gap is this many times its least
+_NEAR, _CALM_SWEEPS, _NEARER = 10.0, 4, 0.5  # pushes pause at this distance, for this long, and then nearer
 _FEWEST_AVERAGED = 10
 
 
@@ -20,11 +21,14 @@ class Momentum:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.due, self.pushes, self.least = _PLAIN_SWEEPS, -1, math.inf
+        self.near = _NEAR
 
-    def observe(self, rows: np.ndarray, outcome: Outcome, ending: bool) -> None:
-        """A push shakes the model, so there is none when the round is ``ending``."""
+    def observe(self, rows: np.ndarray, outcome: Outcome, distance: float) -> None:
+        """``distance`` is the gap over the goal. A push shakes the model, so none is made near the goal."""
         self.due -= outcome.sweeps
-        if self.due > 0 or ending:
+        if self.due < -_CALM_SWEEPS:  # it was not so near
+            self.near = min(self.near, _NEARER * distance)
+        if self.due > 0 or distance <= self.near:
             return
         if outcome.seen > _SETBACK * self.least:
             self.pushes, self.least = -1, math.inf
@@ -42,7 +46,7 @@ class Average:
         self.task, self.count = task, -_PLAIN_SWEEPS
         self.sums: list[np.ndarray] = []
 
-    def observe(self, rows: np.ndarray, outcome: Outcome, ending: bool) -> None:
+    def observe(self, rows: np.ndarray, outcome: Outcome, distance: float) -> None:
         self.count += 1
         if self.count > 0:
             self.sums = self.sums or [np.zeros_like(array) for array in self.task.variables()]

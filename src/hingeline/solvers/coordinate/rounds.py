@@ -23,7 +23,7 @@ _FIRST_GOAL = 0.3  # of the objective, for a list that is only a sample
 _LONG_SWEEP = 2e6  # work from which looking for hot rows after each sweep pays
 _HOT_SHARE = 0.12  # with more rows than this above the typical correction, none stands out
 _HOT_SWEEPS, _HOT_BUDGET = 8, 0.75  # extra sweeps over the hot rows, and their most work in full sweeps
-_NEAR_GOAL, _NEAR_LIMIT = 10, 0.7  # a round is ending: by its gap over its goal, or its work over its limit
+_NEAR_LIMIT = 0.7  # of a round's work: from here on its end is near, whatever its gap
 _STRETCH_SHARE, _MOST_STRETCH = 0.6, 0.01  # of the goal, that stretching the model may cost; of the model
 _COPIES_PER_SWEEP = 5  # threads share a sweep only if it costs this many copies of the model
 
@@ -65,7 +65,7 @@ class Rounds:
             if visits >= limit or call == _ROUND_CALLS or _strayed(task, listed_at) or self.interrupted():
                 helper.conclude()
                 break
-            helper.observe(order, outcome, ending=gap < _NEAR_GOAL * wanted or visits > _NEAR_LIMIT * limit)
+            helper.observe(order, outcome, 0.0 if visits > _NEAR_LIMIT * limit else gap / (wanted or gap))
             long, sizing = len(order) * visit_work > _LONG_SWEEP, call < _SIZING_SWEEPS
             if long and not sizing:
                 visits += _sweep_hot_rows(task, order, pace, outcome)
