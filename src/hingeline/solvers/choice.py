@@ -47,7 +47,7 @@ class HandOver:
     ) -> None:
         self.current, self.name = first, first.name
         self.certificate, self.tol, self.interrupted = certificate, tol, interrupted
-        self.trail: list[tuple[float, float]] = []  # coordinate ascent's work and gap, after each round
+        self.trail: list[tuple[float, float]] = []  # coordinate ascent's work, and the odds of its gap
 
     @property
     def stalled(self) -> str | None:
@@ -62,7 +62,7 @@ class HandOver:
         if final or certificate.gap <= self.tol or isinstance(current, Newton):
             return
         if isinstance(current, Coordinate):
-            self.trail.append((float(current.work.sum()), certificate.gap))
+            self.trail.append((float(current.work.sum()), _odds(certificate.gap)))
             if not (current.stalled or self._too_slow(self.tol, costs.fit_work(certificate.problem))):
                 return
             self.name += "+" + Newton.name
@@ -81,6 +81,11 @@ class HandOver:
         if work > _LONGEST_TRIAL * newton_work or not gap < earlier_gap < math.inf:
             return True
         return (work - earlier_work) * math.log(gap / tol) > newton_work * math.log(earlier_gap / gap)
+
+
+def _odds(gap: float) -> float:
+    """The gap as a share of the lower bound. Unlike the gap, it shows progress far from the optimum."""
+    return gap / (1 - gap) if gap < 1 else math.inf
 
 
 def _coordinate_looks_cheaper(problem: Problem) -> bool:
