@@ -15,7 +15,7 @@ from hingeline.solvers.newton.costs import can_factor, edge_work
 from hingeline.solvers.newton.factored import foresee, solve_by_factors
 from hingeline.solvers.newton.lasso import lasso_step, unexplained
 from hingeline.solvers.newton.precision import float32_allowance
-from hingeline.solvers.newton.smooth_penalty import Curvature
+from hingeline.solvers.newton.smooth_penalty import Curvature, parabola
 from hingeline.solvers.newton.start import damping
 
 _DEAR_GRAM = 15  # passes over X: from here on, it pays to start on a sample
@@ -96,12 +96,7 @@ class FiniteNewton:
         return direction
 
     def _search(self, direction: np.ndarray) -> np.ndarray:
-        problem, bend = self.problem, direction**2 @ self.ridge
-
-        def with_ridge(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
-            found[0] += bend * lengths
-            found[1] += bend
-            return found
+        problem, with_ridge = self.problem, parabola(direction**2 @ self.ridge)
 
         def slopes(lengths: np.ndarray, columns: np.ndarray) -> np.ndarray:
             work = 4 * problem.n_rows * len(columns)

@@ -21,6 +21,15 @@ _STIFFEST_BALL = 1e6
 Line = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
+def parabola(bend: np.ndarray) -> Line:
+    def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
+        found[0] += bend * lengths
+        found[1] += bend
+        return found
+
+    return line
+
+
 class Curvature(NamedTuple):
     """``diag(diagonal)``, plus ``outer(rank_one[k], rank_one[k])`` for each column k."""
 
@@ -43,14 +52,7 @@ class QuadraticPenalty:
         return Curvature(self.penalised, None)
 
     def along(self, model: np.ndarray, direction: np.ndarray) -> Line:
-        bend = self.form.dot(direction[:, :-1], direction[:, :-1])
-
-        def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
-            found[0] += bend * lengths
-            found[1] += bend
-            return found
-
-        return line
+        return parabola(self.form.dot(direction[:, :-1], direction[:, :-1]))
 
     def value(self, model: np.ndarray) -> np.ndarray:
         return 0.5 * self.form.dot(model[:, :-1], model[:, :-1])
