@@ -122,7 +122,7 @@ def test_threads_share_the_sweeps_over_wide_sparse_rows():
 
 def test_a_slow_coordinate_fit_hands_over():
     X, y = blobs(5, 150, 400, spread=20.0)
-    X[:, :3] *= 1e4
+    X[:, :60] *= np.logspace(2, 5, 60)
     assert check(X, y).report_.solver == "coordinate+newton"
 
 
@@ -226,3 +226,23 @@ def test_a_norm_bound_that_is_not_reached_costs_no_steps():
     free, bounded = (LinearSVM(max_norm=bound, **options).fit(X, y) for bound in (None, 20.0))
     assert bounded.objective_ == pytest.approx(free.objective_, rel=1e-4)
     assert bounded.n_iter_ <= 2 * free.n_iter_
+
+
+@pytest.mark.parametrize("form", FORMS[2:])
+@pytest.mark.parametrize("tiny", [1e-30, 1e-310])
+def test_rows_of_tiny_weight_change_nothing(form, tiny):
+    X, y = blobs(10, 60, 8, form[0], spread=2.0)
+    weights, options = (
+        np.where(np.arange(60) < 10, tiny, 1.0),
+        {"loss": "squared_hinge", "multi_class": form[1]},
+    )
+    check(X, y, weights, best=optimum(X[10:], y[10:], **options), solver="coordinate", **options)
+
+
+def test_a_row_past_float32s_range_is_not_packed(monkeypatch):
+    monkeypatch.setattr(solver, "can_factor", lambda _: False)
+    monkeypatch.setattr(iterative, "_PACKED", (0, np.inf))
+    X, y = blobs(11, 200, 40, spread=5.0)
+    X[0] *= 1e40
+    weights = np.append(1e-80, np.ones(199))
+    assert LinearSVM(loss="squared_hinge", solver="newton", max_iter=100).fit(X, y, weights).converged_

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from hingeline.io.options import ReadOptions
+from hingeline.io.options import ColumnOptions, ReadOptions
 from hingeline.io.tables import delimited, meanings
+from hingeline.io.tables.batch import coded
 from hingeline.io.tables.readers import frame_batch
 from hingeline.io.training import survey
 from tests.files.helpers import PENGUINS, csv_text, dense, surveyed, table, written
@@ -239,3 +240,77 @@ def test_shards_are_encoded_like_one_file(tmp_path):
     written(shards[1], header.replace("island", "isle") + ",note\n" + rows[0])
     with pytest.raises(ValueError, match=r"empty\.csv has no column 'island'"):
         survey(shards, "species")
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "cell", "mark", "value"),
+    [
+        (["1", "9"], "1,125", ",", 1.125),
+        (["1,5", "9,5"], "5.125", ".", 5.125),
+        (["1", "9"], "1,125", ".", 1125),
+    ],
+)
+def test_a_mark_that_training_never_saw_is_not_guessed(path, trained_on, cell, mark, value):
+    encoder, batch = surveyed(table(path, a=trained_on)).encoder, frame_batch({"a": [cell]})
+    with pytest.raises(ValueError, match="--decimal"):
+        encoder.transform(batch)
+    assert encoder.respelled(ColumnOptions(decimal=mark)).columns[0].values(batch) == [value]
+
+
+def test_thousands_that_training_saw_are_read(path):
+    column = surveyed(table(path, a=["1,200.5", "9"])).encoder.columns[0]
+    assert column.values(frame_batch({"a": ["1,125"]})) == [1125]
+
+
+@pytest.mark.parametrize(("separator", "weight"), [(";", "1.000"), ("\t", "1,250")])
+def test_a_weight_that_fits_both_marks_is_not_guessed(path, separator, weight):
+    written(path, csv_text([["a", "w", "y"], ["1,5", weight, "p"], ["2,5", "5", "q"]], delimiter=separator))
+    read = ReadOptions(separator=separator)
+    with pytest.raises(ValueError, match=r"line 2.*--decimal"):
+        surveyed(path, read=read, weight="w")
+    weights = surveyed(path, read=read, weight="w", decimal=",").whole()[2]
+    assert weights.tolist() == [1000 if separator == ";" else 1.25, 5]
+
+
+@pytest.mark.parametrize("form", ["{} km/h", "{} m²", "USD {}", "{} years"])
+def test_longer_units(path, form):
+    assert raw_values(table(path, a=list(map(form.format, VALUES)))) == pytest.approx(VALUES)
+
+
+def test_an_offset_after_gmt(path):
+    cells = ["1970-01-02 01:00 GMT+1", "1970-01-02 22:00 UTC-02:00"]
+    assert raw_values(table(path, a=cells)) == pytest.approx([1, 2])
+
+
+def test_two_digit_years_do_not_land_in_the_far_future(path):
+    with pytest.raises(ValueError, match="two digits"):
+        surveyed(table(path, born=["15/03/68", "15/03/69"]))
+    assert raw_values(table(path, due=["15/03/2068", "15/03/1969"])) == pytest.approx([35868, -292])
+
+
+def test_a_row_of_units_or_of_means_is_named(path):
+    counts, labels = [n % 5 for n in range(40)], ["a", "b"] * 20
+    with pytest.raises(ValueError, match="line 2: 'count'"), pytest.warns(UserWarning, match="only row"):
+        surveyed(table(path, n=["count", *counts], y=["class", *labels]))
+    with pytest.warns(UserWarning, match="line 42 is the only row of class '30'"):
+        surveyed(table(path, n=[*counts, 80], y=[*labels, 30]))
+
+
+def test_stray_quotes_that_swallow_rows_are_named(path):
+    written(path, 't,a,y\nok,1,n\n"big,2,n\nok,3,n\n12",8,y\nok,9,y\n')
+    with pytest.warns(UserWarning, match="line 3: a quoted cell runs over 3 lines"):
+        surveyed(path)
+
+
+def test_a_column_of_unseen_categories_is_named(path):
+    encoder = surveyed(table(path, flag=["FALSE", "TRUE"] * 2)).encoder
+    with pytest.warns(UserWarning, match="none of the values in column 'flag'"):
+        encoder.transform(frame_batch({"flag": ["0", "1"] * 2}))
+
+
+def test_labels_in_other_spellings(path):
+    with pytest.warns(UserWarning, match="from the label 'No' only in its spelling"):
+        surveyed(table(path, a=[1, 2, 3], y=["no", "No", "yes"]))
+    assert surveyed(table(path, a=[1, 2], y=["+1.0", "-1.0"])).labels.names == ["-1.0", "+1.0"]
+    labels = surveyed(table(path, a=[1, 2], y=["0,0", "1,0"])).labels
+    assert labels.indices(coded(frame_batch({"y": ["1", "0.0"]})["y"])).tolist() == [1, 0]

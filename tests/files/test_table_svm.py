@@ -102,3 +102,18 @@ def test_mistakes_are_named(penguins):
         TableSVM().fit(penguins, [0, 1])
     with pytest.raises(ValueError, match="no column 'sex'"):
         TableSVM().fit(penguins, "species").predict(penguins.drop(columns="sex"))
+
+
+@pytest.mark.parametrize("classes", [[" b", " a"], [2**60, 2**60 + 1], [1.0, 0.0], ["1", "0"], [True, False]])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_predictions_equal_the_labels_that_were_given(frame, classes):
+    X, y = frame({"a": [0.5, 9.5] * 3, "y": classes * 3}), classes * 3
+    for model in TableSVM().fit(X, "y"), TableSVM(drop=["y"]).fit(X, y):
+        assert model.predict(X).tolist() == y
+        assert model.score(X, y) == 1
+
+
+def test_intervals_are_the_categories_that_their_file_has(tmp_path):
+    X = pd.DataFrame({"size": pd.cut([1, 2, 8, 9], [0, 5, 10]), "y": list("aabb")})
+    X.to_csv(tmp_path / "a.csv", index=False)
+    assert TableSVM().fit(X, "y").score(pd.read_csv(tmp_path / "a.csv"), "y") == 1

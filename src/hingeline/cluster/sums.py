@@ -32,8 +32,9 @@ def term(result: Any, place: Any) -> Any:
         return tuple.__new__(type(result), (term(field, place) for field in result))
     if isinstance(result, list):
         return [(place, result)]
-    is_real = isinstance(result, float) or (isinstance(result, np.ndarray) and result.dtype.kind == "f")
-    return _Exact(result) if is_real else result
+    if isinstance(result, np.ndarray) and result.dtype.kind == "f":
+        return _Exact(result.astype(np.float64, copy=False))
+    return _Exact(result) if isinstance(result, float) else result
 
 
 def plus(first: Any, second: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from hingeline.io.limits import check_classes
 from hingeline.io.names import PLAIN_NUMBER, Matcher, listing, slips
 
-_INTEGER = re.compile(r"[+-]?(0|[1-9]\d{0,14})", re.ASCII)
+_INTEGER = re.compile(r"([+-]?(?:0|[1-9]\d{0,14}))([.,]00?)?", re.ASCII)
 
 
 class Coded(NamedTuple):
@@ -53,7 +53,7 @@ class Labels:
                 "Correct the spelling, or pass --exact-labels if they are different classes."
             )
         names = list(counts)
-        integers = {int(name): name for name in names if _INTEGER.fullmatch(name)}
+        integers = {int(match[1]): name for name in names if (match := _INTEGER.fullmatch(name))}
         return cls(np.array(list(integers) if len(integers) == len(names) else names), names)
 
     @classmethod

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
+_ZERO_DECIMALS = re.compile(r",00?$")
 
 # A second spelling of a word is taken for a slip if the usual one is this many times as common.
 SLIP_RATIO = 5
@@ -29,8 +30,9 @@ def folded(text: str) -> str:
 
 
 def loose(text: str) -> Hashable:
-    """What different spellings of one value share. `1`, `+1` and `1.0` are one value."""
-    return Decimal(text) if PLAIN_NUMBER.fullmatch(text) else folded(text)
+    """What different spellings of one value share. `1`, `+1`, `1.0` and `1,0` are one value."""
+    number = _ZERO_DECIMALS.sub("", text) if "," in text else text
+    return Decimal(number) if PLAIN_NUMBER.fullmatch(number) else folded(text)
 
 
 def slips(counts: Counter[str]) -> dict[str, str]:

@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -15,9 +14,10 @@ from hingeline import modelfile
 from hingeline.estimators.linear_svm import LinearSVM
 from hingeline.estimators.saving import described
 from hingeline.io.labels import Labels
+from hingeline.io.names import Matcher
 from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
 from hingeline.io.parts import parts
-from hingeline.io.tables.batch import Batch, coded, is_numeric
+from hingeline.io.tables.batch import Batch, coded
 from hingeline.io.tables.encoder import Encoder
 from hingeline.io.tables.readers import frame_batch
 from hingeline.io.tables.table_set import TableSet
@@ -86,9 +86,7 @@ class TableSVM(ClassifierMixin, BaseEstimator):
             batch, weight = _with_column(batch, sample_weight, "sample_weight")
             options = replace(options, weight=weight)
         training = TableSet([0], lambda _: [batch], target, options, keep=True)
-        if not is_numeric(batch[target].type):  # a frame's labels keep their type
-            names, is_flag = training.labels.names, pa.types.is_boolean(batch.types[batch.own_name(target)])
-            training.labels = Labels(np.array(names) == "true" if is_flag else np.array(names), names)
+        training.labels = _as_given(training.labels, batch, target, X, y)
         features, labels, weights = training.whole()
         estimator = LinearSVM() if self.estimator is None else clone(self.estimator)
         self.estimator_ = estimator.fit(features, labels, sample_weight=weights)
@@ -162,12 +160,31 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         return ColumnOptions(**values)
 
 
+def _as_given(labels: Labels, batch: Batch, target: str, X: Any, y: Any) -> Labels:
+    """Classes with the user's own values, so that predictions compare equal to them."""
+    if isinstance(y, str):
+        columns = list(getattr(X, "column_names", None) or getattr(X, "columns", X))
+        place = Matcher([str(column).strip() for column in columns]).index(batch.own_name(target))
+        if place < 0:  # a field of a struct
+            return labels
+        y = X[columns[place]]
+    found, firsts = np.unique(labels.indices(coded(batch[target])), return_index=True)
+    given = np.asarray(y, dtype=object)[firsts[found >= 0]].tolist()
+    if len(set(map(type, given))) > 1:
+        return labels
+    values = np.array(given)
+    is_whole = values.dtype.kind == "f" and bool((values == np.rint(values)).all())
+    return Labels(values, labels.names) if values.dtype.kind in "biuU" or is_whole else labels
+
+
 def _with_column(batch: Batch, values: Any, role: str) -> tuple[Batch, str]:
     """The batch with the labels or the weights as a column, and its name.
 
     A series that the frame still holds takes that column's place, so that it does not become a feature.
     """
-    if np.ndim(values) != 1 or len(values) != len(batch):
+    if np.ndim(values) != 1:
+        raise ValueError(f"The {role}s must be one-dimensional, and these have the shape {np.shape(values)}.")
+    if len(values) != len(batch):
         raise ValueError(f"The data frame has {len(batch):,} rows, and needs one {role} for each.")
     own = getattr(values, "name", None)
     name = own.strip() if isinstance(own, str) and own.strip() else role

@@ -88,9 +88,8 @@ class Matrix:
             rows, weights, groups = rows[order], weights[order], groups[order]
         bounds = groups.searchsorted(np.arange(n_groups + 1, dtype=groups.dtype)).tolist()
         height = max(512, WORKSPACE // (4 * width))
-        room: np.ndarray = np.empty(
-            (min(height, len(rows)), width), dtype
-        )  # once: on Dask workers, allocating is dear
+        # Allocated once, as that is dear on Dask workers.
+        room: np.ndarray = np.empty((min(height, len(rows)), width), dtype)
         for gram, start, stop in zip(out, bounds, bounds[1:], strict=False):
             for first in range(start, stop, height):
                 part = slice(first, min(first + height, stop))

@@ -19,7 +19,7 @@ from hingeline.solvers.newton.solver import Newton
 from hingeline.solvers.polish import EXACT
 
 _FAIR_TRIAL, _LONGEST_TRIAL = 0.2, 2.0  # coordinate ascent's work, as shares of Newton's
-_FEW_CLASSES = 10
+_FEW_CLASSES = 10  # a row stays listed for about this many classes, however many there are
 _NOWHERE = 0.999  # a model with this gap is a worse start for Newton than zero is
 
 
@@ -40,7 +40,7 @@ def choose_solver(
 
 
 class HandOver:
-    """One solver for as long as it promises to be the cheaper, then Newton from where it got to."""
+    """One solver for as long as it promises to be the cheaper, then Newton, warm if that got anywhere."""
 
     def __init__(
         self, first: Solver, certificate: Certificate, tol: float, interrupted: Callable[[], bool]

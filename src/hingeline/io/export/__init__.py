@@ -26,5 +26,7 @@ def export(model: Any, to: str, path: str | os.PathLike[str]) -> None:
     else:
         from hingeline.io.export.onnx import write
     check_is_fitted(model)
+    if not hasattr(model, "coef_"):
+        raise TypeError(f"Only Hingeline's own estimators can be exported, not a {type(model).__name__}.")
     with replacing(path) as temporary:
         write(parts(model), temporary)

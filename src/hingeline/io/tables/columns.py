@@ -1,5 +1,6 @@
 """What a column can mean. These fields are what a saved model holds, and all that prediction goes by."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +8,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from hingeline.io.names import Matcher, loose
+from hingeline.io.names import Matcher, listing, loose
 from hingeline.io.options import DateOrder, DecimalMark
 from hingeline.io.tables.batch import Batch, coded, is_filled, is_list, pc
-from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling, as_lists
+from hingeline.io.tables.spellings import (
+    GROUP_MARKS,
+    MISSING,
+    DateSpelling,
+    NumberSpelling,
+    as_lists,
+    fits_both_marks,
+)
+
+_TELLING_ROWS = 2  # for each value: unseen values that repeat are another spelling, not rare newcomers
 
 
 @dataclass(frozen=True)
@@ -41,8 +51,15 @@ class Number(_Standardised):
     kind: ClassVar = "number"
     decimal: DecimalMark = "."
     unit: str = ""
+    grouped: bool = False  # whether the other mark is known to set off thousands
 
     def values(self, batch: Batch) -> np.ndarray:
+        mark = GROUP_MARKS[self.decimal]
+        if not self.grouped and (doubtful := fits_both_marks(batch[self.name], mark)).any():
+            raise ValueError(
+                f"{batch.quote(self.name, doubtful.argmax())} has a {mark!r}, unlike any in training. "
+                "Pass --decimal . or --decimal , to say which is this file's decimal mark."
+            )
         return self._read(batch, NumberSpelling(self.decimal, self.unit), "--decimal")
 
 
@@ -106,7 +123,14 @@ class Category:
 
     def codes(self, batch: Batch) -> np.ndarray:
         column = coded(batch[self.name])
-        return column.spread(self._matcher.indices(column.texts), self._matcher.index(""))
+        levels = self._matcher.indices(column.texts)
+        if len(levels) > 1 and (levels < 0).all() and len(batch) >= _TELLING_ROWS * len(levels):
+            warnings.warn(
+                f"Training saw none of the values in column {self.name!r}, only {listing(self.levels, 5)}. "
+                "The column counts for nothing here.",
+                stacklevel=1,
+            )
+        return column.spread(levels, self._matcher.index(""))
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}={level or '(empty)'}" for level in self.levels]

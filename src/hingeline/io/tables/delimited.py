@@ -181,6 +181,17 @@ def _check_quotes(lines: list[str], layout: Layout, where: str) -> None:
             f"{where}: a quote is not closed where its cell ends. "
             "If quotes are ordinary characters in this file, pass --quote ''."
         ) from None
+    width = len(layout.names)
+    if (
+        min(width, len(lines)) > 1
+        and width + len(lines) > 4
+        and all(line.count(layout.separator) == width - 1 for line in lines)
+    ):
+        warnings.warn(
+            f"{where}: a quoted cell runs over {len(lines)} lines that each look like a row. If they are "
+            "rows, and quotes are ordinary characters in this file, pass --quote ''.",
+            stacklevel=1,
+        )
 
 
 def _is_data(batch: Batch) -> np.ndarray:

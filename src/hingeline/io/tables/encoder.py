@@ -64,7 +64,7 @@ class Encoder:
 
         def changed(column: Column) -> Column:
             if isinstance(column, Number):
-                return replace(column, decimal=options.decimal or column.decimal)
+                return replace(column, decimal=options.decimal, grouped=True) if options.decimal else column
             return (
                 replace(column, order=options.date_order or column.order)
                 if isinstance(column, Date)

@@ -15,7 +15,7 @@ from hingeline.io.options import ColumnOptions, DecimalMark
 from hingeline.io.tables.batch import Batch, across_columns, coded, is_numeric
 from hingeline.io.tables.columns import Category, Date, Embedding, Number
 from hingeline.io.tables.encoder import KINDS, Column, Encoder
-from hingeline.io.tables.spellings import DateSpelling, NumberSpelling
+from hingeline.io.tables.spellings import GROUP_MARKS, DateSpelling, NumberSpelling
 from hingeline.io.tables.survey import FEW, Survey
 from hingeline.io.tables.text import Vocabulary
 
@@ -27,6 +27,8 @@ MANY_PHRASES = 100
 STRAY_SHARE = 0.02  # so few other cells among whole numbers are slips, not codes
 
 MANY_VALUES = 20  # a column with no more different values than this is never an identifier
+
+_FAR_FUTURE = 29_585  # the end of 2050, in days since 1970
 
 _NAMES_A_ROW = re.compile(r"(^|[\W_])(?i:id|uid|uuid)$|[a-z]I[dD]$|^(?i:id[\W_]|index$|unnamed:? \d+$)")
 _NAMES_A_PERSON = re.compile(r"name$|address$", re.IGNORECASE)
@@ -121,12 +123,20 @@ class Census:
                     f"The dates in column {survey.name!r} do not show which part is the day. Pass "
                     "--date-order dmy, mdy or ymd, or pass the column to --categorical if it holds no dates."
                 )
+            if survey.has_short_years and reading.high > _FAR_FUTURE:
+                raise ValueError(
+                    f"The years in column {survey.name!r} have two digits, and some come out past 2050, "
+                    "as 68 is read as 2068. Write them with four digits, or pass the column to --drop."
+                )
             return Date(survey.name, float(reading.mean), reading.scale, spelling.order)
         spelling = self._number_spelling(survey)
         reading = survey.readings[spelling]
         if not math.isfinite(reading.mean + reading.scale):
             raise ValueError(f"The numbers in column {survey.name!r} are too large to standardise.")
-        return Number(survey.name, float(reading.mean), reading.scale, spelling.decimal, spelling.unit)
+        grouped = bool(self.options.decimal) or GROUP_MARKS[spelling.decimal] in survey.marks
+        return Number(
+            survey.name, float(reading.mean), reading.scale, spelling.decimal, spelling.unit, grouped
+        )
 
     def _number_spelling(self, survey: Survey) -> NumberSpelling:
         """A column that fits both decimal marks, as 7 or 1.234 does, follows those that fit only one."""
@@ -170,7 +180,8 @@ def _has_stray_cells(survey: Survey) -> bool:
     has_notes = reading.high - reading.low > MANY_VALUES and len(reading.unread_texts) <= FEW
     if reading.count <= reading.unread:
         return is_measured and has_notes and reading.count > MANY_VALUES
-    return is_measured or has_notes or reading.unread <= STRAY_SHARE * reading.count
+    is_lone = reading.unread == 1 and reading.count > MANY_VALUES
+    return is_measured or has_notes or is_lone or reading.unread <= STRAY_SHARE * reading.count
 
 
 def _having(kinds: dict[str, str], kind: str) -> list[str]:

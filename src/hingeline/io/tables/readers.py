@@ -47,6 +47,9 @@ def frame_batch(frame: Any) -> Batch:
 
 
 def arrow_column(cells: Any) -> pa.Array:
+    levels = getattr(getattr(cells, "dtype", None), "categories", None)
+    if hasattr(levels, "left"):  # pandas.cut's intervals, as a CSV file would hold them
+        cells = cells.map(str, na_action="ignore")
     try:
         return pa.array(cells, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, UnicodeError, OverflowError):  # mixed types, or half an emoji

@@ -23,9 +23,12 @@ _NO_VALUE = (
 )
 MISSING = frozenset(case(mark) for mark in _NO_VALUE for case in (str, str.lower, str.upper, str.title))
 
+GROUP_MARKS = {".": ",", ",": "."}  # by the decimal mark
+
 _LONGEST = 48  # bytes in a number or a date
 _UNIT = re.compile(
-    r"[-+(\u2212]?([$€£¥₹]) ?[-(\d][\d.,' ]*\)?|[-+(\u2212]?\d[\d.,' ]*([%$€£¥₹]|[^\W\d_]{1,4}|°[CF]?)\)?"
+    r"[-+(\u2212]?([$€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) ?[-(\d][\d.,' ]*\)?"
+    r"|[-+(\u2212]?\d[\d.,' ]*([%$€£¥₹]|°[CF]?|[^\W\d_]{1,4}|(?<= )[^\W\d_]{1,8}(?:/[^\W\d_]{1,4})?[23]?)\)?"
 )
 
 _LIST = re.compile(r"\[\s*([-+.\deE]+[,\s]+){2}[^\]]+\]")  # three or more, since [0, 10] is an interval
@@ -90,6 +93,8 @@ class DateSpelling:
         day, clock, second, zone = pc.extract_regex(cells, _DAY_AND_CLOCK).flatten()
         days = coded(pc.replace_substring_regex(day, "[-/., ]+", " "))
         zone = pc.replace_substring_regex(zone, "^(UTC|GMT)$", "Z")
+        zone = pc.replace_substring_regex(zone, r"^(?:UTC|GMT)([+-])(\d)$", r"\10\2")
+        zone = pc.replace_substring_regex(zone, "^(UTC|GMT)", "")
         zone = pc.replace_substring_regex(zone, r"^([+-]\d\d)$", r"\1:00")
         clocks = coded(pc.binary_join_element_wise(clock, zone, pa.scalar("", clock.type)))
         formats = _ORDERED_DAYS[self.order] + _CLEAR_DAYS
@@ -109,6 +114,18 @@ def as_lists(cells: pa.Array) -> pa.Array:
     items = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[,\s]+")
     numbers = _cast(items, pa.list_(pa.float64()))
     return cells if numbers is None else numbers
+
+
+def holds_mark(cells: pa.Array, mark: str) -> bool:
+    return is_text(cells.type) and bool(pc.any(pc.match_substring(cells, mark)).as_py())
+
+
+def fits_both_marks(cells: pa.Array, mark: str) -> np.ndarray:
+    """Which cells are like 1.234, where `mark` may be the decimal mark or set off thousands."""
+    if not holds_mark(cells, mark):
+        return np.zeros(len(cells), bool)
+    fits = pc.match_substring_regex(cells, rf"^[^\d.,]*[1-9]\d{{0,2}}[{mark}]\d{{3}}($|[^\d.,][^.,]*$)")
+    return np.asarray(fits.fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def usual_unit(texts: list[str]) -> str:

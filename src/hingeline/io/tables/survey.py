@@ -11,7 +11,15 @@ import pyarrow as pa
 
 from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
 from hingeline.io.tables.batch import Batch, as_text, emptied, is_list, is_numeric, pc
-from hingeline.io.tables.spellings import MISSING, DateSpelling, NumberSpelling, as_lists, usual_unit
+from hingeline.io.tables.spellings import (
+    GROUP_MARKS,
+    MISSING,
+    DateSpelling,
+    NumberSpelling,
+    as_lists,
+    holds_mark,
+    usual_unit,
+)
 
 Spelling = NumberSpelling | DateSpelling
 
@@ -21,6 +29,7 @@ _SINGLE = (pa.float16(), pa.float32(), pa.int8(), pa.uint8(), pa.int16(), pa.uin
 _PLAIN = re.compile(r"(-?\d+(\.\d+)?([eE][+-]?\d+)?\n)+", re.ASCII)
 _SHOWS_A_POINT = re.compile(r"\.(?!\d{3}\b)|\b0\.")  # one that cannot set off thousands
 _LIKE_A_DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})[-/., ]+(\d\d?|[A-Za-z]{3,9})[-/., ]+\d{1,4}(?!\d)")
+_LONG_YEAR = re.compile(r"[^:]*\d{4}")
 # Chinese, Japanese and Thai put no spaces between words, which are about two characters long.
 _WORD_BREAK = r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}"
 
@@ -77,6 +86,8 @@ class Survey:
     def __init__(self, name: str, options: ColumnOptions) -> None:
         self.name, self.options = name, options
         self.words = 0
+        self.has_short_years = False
+        self.marks: set[str] = set()  # of '.' and ',', those seen where they might set off thousands
         self.width: int | None = None  # of an embedding
         self.is_single = True  # whether float32 holds the values as the source does
         self.readings: dict[Spelling, Reading] = {}  # the spellings that fit best so far, the plainest first
@@ -95,6 +106,8 @@ class Survey:
             self._read(batch, spelling.read(cells), weights, reading)
         fewest = min((reading.unread for reading in self.readings.values()), default=0)
         self.readings = {key: reading for key, reading in self.readings.items() if reading.unread == fewest}
+        marks = {GROUP_MARKS[key.decimal] for key in self.readings if isinstance(key, NumberSpelling)}
+        self.marks |= {mark for mark in marks - self.marks if holds_mark(cells, mark)}
         if fewest:
             texts, counts = as_text(cells).drop_null().value_counts().flatten()
             words = pc.count_substring_regex(texts, _WORD_BREAK).to_numpy() + 1
@@ -126,6 +139,7 @@ class Survey:
         marks = [mark] if mark else get_args(DecimalMark)
         orders = [order] if order else [None, *get_args(DateOrder)]
         has_dates = 2 * sum(bool(_LIKE_A_DATE.match(text)) for text in sample) > len(sample)
+        self.has_short_years = has_dates and not any(_LONG_YEAR.match(text) for text in sample)
         unit = usual_unit(sample)
         return [*(NumberSpelling(mark, unit) for mark in marks), *map(DateSpelling, orders * has_dates)]
 

@@ -10,14 +10,15 @@ import numpy as np
 from hingeline.io.labels import Labels
 from hingeline.io.limits import check_classes, check_model_size
 from hingeline.io.names import PLAIN_NUMBER, folded, loose
-from hingeline.io.options import ColumnOptions
-from hingeline.io.tables.batch import Batch, coded, is_filled, is_list, pc
+from hingeline.io.options import ColumnOptions, DecimalMark
+from hingeline.io.tables.batch import Batch, coded, is_filled, is_list
 from hingeline.io.tables.encoder import Encoder
 from hingeline.io.tables.meanings import Census
 from hingeline.io.tables.spellings import MISSING, NumberSpelling
 from hingeline.io.training_set import Encoded, Progress, TrainingSet
 
-_TOTALS = ("total", "totals", "total:", "grand total", "sum")
+_TOTALS = ("total", "totals", "total:", "grand total", "sum", "average", "mean")
+_TELLING_ROWS = 5  # in the average class, for a class of one row to look odd
 
 
 class TableSet(TrainingSet):
@@ -37,12 +38,14 @@ class TableSet(TrainingSet):
         self.rows, self.skipped, self.is_weighted = dict.fromkeys(shards, 0), 0, bool(options.weight)
         self._kept: dict[Any, Iterable[Batch]] = {}
         self._census: Census | None = None
+        self._ends: dict[str, str] = {}  # the labels of each file's first and last row, with their places
         counts: Counter[str] = Counter()
         for shard in shards:
             self._survey(shard, counts, keep, progress)
         assert self._census is not None, "every table has a batch"
         self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
-        _warn_of_odd_labels(self.labels.names)
+        _warn_of_odd_labels(self.labels.names, options.exact_labels)
+        _warn_of_lone_ends(self._ends, counts)
         self.encoder = self._census.encoder(
             lambda: (batch for shard in shards for batch in self._usable(shard))
         )
@@ -79,11 +82,18 @@ class TableSet(TrainingSet):
             self.skipped += unlabelled
             progress(sum(self.rows.values()))
             kept += [batch] if keep else []
+            if len(batch) and last is None:
+                self._note_end(batch, 0)
             last = batch if len(batch) else last
         if last is not None:
+            self._note_end(last, len(last) - 1)
             _refuse_totals(last)
         if keep:
             self._kept[shard] = kept
+
+    def _note_end(self, batch: Batch, row: int) -> None:
+        if batch.separator:
+            self._ends[coded(batch[self.target][row : row + 1]).texts[0]] = batch.where(row)
 
     def _usable(self, shard: Any) -> Iterable[Batch]:
         return self._kept.get(shard) or (self._selected(batch)[0] for batch in self._read(shard))
@@ -100,12 +110,25 @@ class TableSet(TrainingSet):
     def _weights(self, batch: Batch) -> np.ndarray | None:
         if not (name := self.options.weight):
             return None
-        has_commas = batch.separator == ";" and pc.any(pc.match_substring(batch[name], ",")).as_py()
-        spelling = NumberSpelling(self.options.decimal or ("," if has_commas else "."))
+        spelling = NumberSpelling(self.options.decimal or _decimal_mark(batch, name))
         weights = spelling.read(batch[name]).astype(np.float64)
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             raise ValueError(f"{batch.quote(name, wrong.argmax())} is not a weight: {spelling}, at least 0.")
         return weights
+
+
+def _decimal_mark(batch: Batch, name: str) -> DecimalMark:
+    """The one that fits a column of weights, which are needed before the other columns are known."""
+    point, comma = (NumberSpelling(mark).read(batch[name]) for mark in (".", ","))
+    if np.isinf(point).any() or np.isinf(comma).any():
+        return "," if np.isinf(point).sum() > np.isinf(comma).sum() else "."
+    doubtful = (point > comma) | ((point < comma) & (batch.separator == ";"))
+    if doubtful.any():
+        raise ValueError(
+            f"{batch.quote(name, doubtful.argmax())} can be read in two ways. "
+            "Pass --decimal . or --decimal , to say which is the decimal mark."
+        )
+    return "."
 
 
 def _drained(batches: deque[Batch]) -> Iterator[Batch]:
@@ -114,17 +137,29 @@ def _drained(batches: deque[Batch]) -> Iterator[Batch]:
         yield batches.popleft()
 
 
-def _warn_of_odd_labels(labels: list[str]) -> None:
+def _warn_of_odd_labels(labels: list[str], exact: bool) -> None:
     """Labels are kept as written, which for these may not be what was meant."""
-    numbers: dict[Hashable, str] = {}
+    first_spellings: dict[Hashable, str] = {}
     for label in labels:
         if label in MISSING:
             advice = "If it means 'no label', pass it to --missing."
-        elif (twin := numbers.setdefault(loose(label), label)) != label and PLAIN_NUMBER.fullmatch(label):
+        elif (twin := first_spellings.setdefault(loose(label), label)) == label or exact:
+            continue
+        elif PLAIN_NUMBER.fullmatch(label):
             advice = f"It is the same number as the label {twin!r}, but spelled otherwise."
         else:
-            continue
+            advice = f"It differs from the label {twin!r} only in its spelling."
         warnings.warn(f"The label {label!r} is kept as a class. {advice}", stacklevel=1)
+
+
+def _warn_of_lone_ends(ends: dict[str, str], counts: Counter[str]) -> None:
+    lone = [label for label, count in counts.items() if count == 1]
+    if counts.total() >= _TELLING_ROWS * len(counts) and ends.keys() >= set(lone):
+        for label in lone:
+            warnings.warn(
+                f"{ends[label]} is the only row of class {label!r}. If it holds units or totals, remove it.",
+                stacklevel=1,
+            )
 
 
 def _refuse_totals(batch: Batch) -> None:

@@ -5,14 +5,16 @@ from scipy.linalg import lapack
 
 USUAL_ITERATIONS, _MOST_ITERATIONS = 20, 40  # each costs one Cholesky factor
 _SIDES = np.array([[1.0], [-1.0]])  # how the distances to the lower and the upper bound follow x
-_EXACT = 1e-16  # the mean product of a distance and its force at which to stop
+_SOLVED = 1e-16  # the mean product of a distance and its force at which to stop
+_FIRST_CLEARANCE = 0.1  # from the bounds, as a share of a narrow box
+_TOUCHING = 1e-4  # a bound this near, whose force is larger, holds x at the end
 _INSIDE = 0.995  # of the way to the boundary, at most
 _GUARD = 1e-12  # on the diagonal, as Q may be singular
 
 
 def minimise_in_box(Q: np.ndarray, g: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The x in ``[low, high]`` that minimises ``x'Qx / 2 - g'x``. Q and g should have entries of size 1."""
-    clearance = 0.1 * np.minimum(high - low, 1.0)
+    clearance = _FIRST_CLEARANCE * np.minimum(high - low, 1.0)
     x = np.clip(0.0, low + clearance, high - clearance)
     distances = np.array([x - low, high - x])
     forces = np.maximum(_SIDES * (Q @ x - g), 0.0) + clearance / distances
@@ -21,7 +23,7 @@ def minimise_in_box(Q: np.ndarray, g: np.ndarray, low: np.ndarray, high: np.ndar
         system = Q.copy()
         np.fill_diagonal(system, Q.diagonal() + _GUARD + (forces / distances).sum(axis=0))
         factor, failed = lapack.dpotrf(system.T, lower=True, clean=False, overwrite_a=True)
-        if failed or mean < _EXACT:
+        if failed or mean < _SOLVED:
             break
         products = np.zeros_like(forces)  # to aim for: first none, then as many as that step shows to be wise
         for _ in ("predictor", "corrector"):
@@ -32,5 +34,5 @@ def minimise_in_box(Q: np.ndarray, g: np.ndarray, low: np.ndarray, high: np.ndar
             reached = ((distances + length * moves) * (forces + length * changes)).mean()
             products = mean * (reached / mean) ** 3 - length * moves * changes
         x, distances, forces = x + length * step, distances + length * moves, forces + length * changes
-    at_low, at_high = distances < np.minimum(forces, _EXACT**0.25)
+    at_low, at_high = distances < np.minimum(forces, _TOUCHING)
     return np.where(at_low, low, np.where(at_high, high, x))

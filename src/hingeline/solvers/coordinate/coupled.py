@@ -28,6 +28,8 @@ from hingeline.solvers.coordinate.sweep import (
 )
 from hingeline.solvers.roots import clipped_sum_root
 
+_LEAST_Q = 1e-9  # of a margin over C: with less, as on a row of tiny weight, v - tau would be all rounding
+
 
 class Rivals(NamedTuple):
     """Row i's listed columns are ``columns[starts[i] :][: counts[i]]``."""
@@ -111,6 +113,7 @@ def sweep(
 ) -> OutcomeFields:
     """Sweep the rows in random order until ``pace`` says to stop. ``model`` holds columns or panels."""
     box = np.inf if form.shared_cap else form.cap
+    least_q = _LEAST_Q * min(form.delta, 1.0) / form.C
     lines, numbers, targets, touched = scratch
     shift = 0 if len(numbers) == len(lines) else int(np.log2(LANES))
     size, visits, sweeps, reach, seen, travel = len(order), 0, 0, pace.reach, pace.seen, 0.0
@@ -124,12 +127,8 @@ def sweep(
             prefetch(rivals.columns, rivals.starts[ahead])
             prefetch(rivals.alpha, rivals.starts[ahead])
             i = order[place]
-            label, weight, count, q = (
-                data.labels[i],
-                data.weights[i],
-                rivals.counts[i],
-                data.weights[i] * norms[i],
-            )
+            label, weight, count = data.labels[i], data.weights[i], rivals.counts[i]
+            q = max(weight * norms[i], least_q)
             columns, olds = rivals.columns[rivals.starts[i] :], rivals.alpha[rivals.starts[i] :]
 
             touched[0], n_touched = label >> shift, 1

@@ -1,4 +1,4 @@
-"""Maximise the dual exactly over the multipliers that moved most, with all others held still.
+"""Move the most restless multipliers together, by a quadratic programme in which the others hold still.
 
 Two rows that are nearly equal but differ in class undo each other's steps. Their multipliers must rise
 together, often by a million times the step that either can take alone.
@@ -19,11 +19,14 @@ _FARTHEST = 1e9  # times a lone step across the margin: under a hard margin ther
 _NO_ROOM = 1e-9  # in the same unit: the width given to a box that has none, so that it has an inside
 
 
+def joint_work(problem: Problem, size: int) -> float:
+    return USUAL_ITERATIONS * cholesky_work(size) + size**2 * pair_work(problem)
+
+
 def affordable_size(problem: Problem, work: float) -> int:
     """How many constraints can be solved for this much work."""
     for size in _SIZES:
-        cost = USUAL_ITERATIONS * cholesky_work(size) + size**2 * pair_work(problem)
-        if cost <= work and size * problem.row_length <= _MOST_ENTRIES:
+        if joint_work(problem, size) <= work and size * problem.row_length <= _MOST_ENTRIES:
             return size
     return 0
 
@@ -39,7 +42,7 @@ def solve_jointly(iterate: Iterate, columns: np.ndarray, before: np.ndarray, siz
     own = shard.labels[rows, None] == columns + form.first_class
     rival = k[:, None] == columns
     signs = u[:, None] * (1.0 * own - rival if form.coupled else rival * (2.0 * own - 1))
-    # Under Crammer-Singer, a row's constraints share their cap and their softness.
+    # Under Crammer-Singer, a row's constraints share their softness, and get equal parts of its spare cap.
     together = rows[:, None] == rows if form.shared_cap else np.eye(len(rows), dtype=bool)
     old = shard.alpha[k, rows]
     held = shard.alpha[:, rows].sum(axis=0) if form.shared_cap else old

@@ -12,7 +12,7 @@ from hingeline.matrix.lanes import LANES
 from hingeline.problem.certificate import Certificate
 from hingeline.solvers.base import Settings, Watch
 from hingeline.solvers.coordinate.iterate import Iterate
-from hingeline.solvers.coordinate.joint import affordable_size, solve_jointly
+from hingeline.solvers.coordinate.joint import affordable_size, joint_work, solve_jointly
 from hingeline.solvers.coordinate.rounds import Goal, Rounds
 from hingeline.solvers.coordinate.tasks import CoupledTask, IndependentTask
 
@@ -115,8 +115,10 @@ class Coordinate:
         size = self._joint_size(blocks)
         before = self.iterate.shard.alpha[columns] if size else None
         gap, work = self.rounds.run(task, goal, seed)
-        if before is not None and gap > _FAR_FROM_GOAL * goal.tol * bound:
+        far = gap > _FAR_FROM_GOAL * goal.tol * bound
+        if before is not None and far and not (self.team.stopping or self.rounds.interrupted()):
             solve_jointly(self.iterate, columns, before, size)
+            self.work[blocks] += joint_work(self.problem, size) / len(blocks)
             self.work_at_joint_step[blocks] = self.work[blocks]
         self.seen[blocks] = gap / len(blocks)
         self.work[blocks] += work / len(blocks) + self.problem.pass_work / (3 * form.n_blocks)

@@ -33,7 +33,7 @@ def edge_work(problem: Problem) -> float:
 
 
 def pair_work(problem: Problem) -> float:
-    """One entry of a matrix of inner products between rows."""
+    """One entry of a matrix of inner products between rows. Sparse rows share few of their columns."""
     return problem.row_work / (2 * BLAS_ADVANTAGE) if problem.dense else problem.row_work / 4
 
 

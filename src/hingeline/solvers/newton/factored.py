@@ -10,7 +10,7 @@ from hingeline.solvers.newton import steps
 from hingeline.solvers.newton.costs import edge_work, factoring_work
 from hingeline.solvers.newton.precision import float32_allowance
 from hingeline.solvers.newton.smooth_penalty import Curvature
-from hingeline.solvers.newton.working_set import FREE, STALE
+from hingeline.solvers.newton.working_set import FREE, FREE_WEIGHT, STALE
 
 # Shares of the diagonal to add against a Gram matrix's rounding error, in the order in which they are tried.
 GUARDS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)
@@ -56,9 +56,8 @@ class Grams:
         self, sigma: np.ndarray, tallies: np.ndarray, blocks: np.ndarray, afresh: np.ndarray
     ) -> type:
         self._rounded[afresh] = 0.0
-        rounded = self._rounded + self.problem.row_weight * np.where(
-            afresh, tallies[:, FREE], tallies[:, STALE]
-        )
+        changed = self.problem.row_weight * tallies[:, STALE]
+        rounded = self._rounded + np.where(afresh, tallies[:, FREE_WEIGHT], changed)
         if (sigma * rounded)[blocks].max() > self._allowance:
             return np.float64
         self._rounded = rounded

@@ -26,7 +26,7 @@ class IterativeHessian:
     def __init__(self, problem: Problem, interrupted: Callable[[], bool]) -> None:
         self.problem, self.interrupted = problem, interrupted
         self.work = 0.0  # of the last solve
-        self._may_pack = fits_float32(problem)
+        self._may_pack = problem.whole is not None and fits_float32(problem)  # workers may lack the room
         self.preconditioners = Preconditioners(problem)
 
     def forget(self) -> None:

@@ -11,12 +11,12 @@ from hingeline.jit import lean_kernel
 
 _SWEEPS = 20  # in a round; they cost about as much as its factors
 _MOST_ROUNDS = 10
-_EXACT = 1e-2  # the gradient's error at which to stop, as a share of what it was
+_LEFT = 1e-2  # the gradient's error at which to stop, as a share of what it was
 
 
 def lasso_step(hessian: np.ndarray, descent: np.ndarray, w: np.ndarray, box: np.ndarray) -> np.ndarray:
     target, descent = w.copy(), descent.copy()
-    goal = _EXACT * np.abs(unexplained(descent, w, box)).max()
+    goal = _LEFT * np.abs(unexplained(descent, w, box)).max()
     for _ in range(_MOST_ROUNDS):
         if _sweep(hessian, box, target, descent) <= goal:
             break

@@ -1,6 +1,6 @@
 """When the Hessian of dense data may be computed in float32, which BLAS does over twice as fast.
 
-Its rounding only bends the steps a little. Gradients and the certificate are always in float64.
+Its rounding only bends the steps a little. Each survey, and so the certificate, is in float64.
 """
 
 import numpy as np

@@ -159,7 +159,9 @@ def prepare_products(shard: Shard, blocks: np.ndarray, packing: bool) -> np.ndar
     if packing:
         shard.work.packed = shard.matrix.packed(shard.work.edges.rows)
     matrix, edges = _edge_rows(shard)
-    return matrix.gram_diagonals(*edges.by_column(form), form.n_columns, form.bias)
+    diagonal = matrix.gram_diagonals(*edges.by_column(form), form.n_columns, form.bias)
+    overflowed = packing and not np.isfinite(diagonal).all()  # a tiny weight can hide a huge row
+    return prepare_products(shard, blocks, False) if overflowed else diagonal
 
 
 def sampled_grams(shard: Shard, stride: int, dtype: type) -> np.ndarray:
