@@ -11,7 +11,8 @@ _PLAIN_SWEEPS = 12  # most rounds end before this, and need no help
 _SWEEPS_PER_PUSH = 3  # they settle what the last push disturbed
 _FIRST_INERTIA = 3  # Nesterov's share of the last move is pushes / (pushes + this)
 _SETBACK = 3.0  # momentum starts again once the gap is this many times its least
-_NEAR, _CALM_SWEEPS, _NEARER = 10.0, 4, 0.5  # pushes pause at this distance, for this long, and then nearer
+_NEAR = 10.0  # the distance at which pushes pause
+_CALM_SWEEPS, _NEARER = 4, 0.6  # they resume unless this many plain sweeps cut the distance to this share
 _FEWEST_AVERAGED = 10
 
 
@@ -21,13 +22,17 @@ class Momentum:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.due, self.pushes, self.least = _PLAIN_SWEEPS, -1, math.inf
-        self.near = _NEAR
+        self.near, self.paused_at = _NEAR, 0.0
 
     def observe(self, rows: np.ndarray, outcome: Outcome, distance: float) -> None:
         """``distance`` is the gap over the goal. A push shakes the model, so none is made near the goal."""
         self.due -= outcome.sweeps
-        if self.due < -_CALM_SWEEPS:  # it was not so near
-            self.near = min(self.near, _NEARER * distance)
+        if self.due < -_CALM_SWEEPS:
+            if distance > _NEARER * self.paused_at:  # the goal is not so near after all
+                self.near = min(self.near, _NEARER * distance)
+            self.due = 0
+        if self.due == 0:
+            self.paused_at = distance
         if self.due > 0 or distance <= self.near:
             return
         if outcome.seen > _SETBACK * self.least:
