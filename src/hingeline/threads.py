@@ -78,7 +78,8 @@ class _BlasLimit:
                 self._set([1] * len(self._original))
             self._users += 1
         try:
-            yield min(self._original, default=_cores())
+            # A limit holds for every BLAS, whereas some packages bring one that only ever has one thread.
+            yield max(self._original, default=_cores())
         finally:
             with self._lock:
                 self._users -= 1
