@@ -20,7 +20,7 @@ from hingeline.io.tables.spellings import (
     fits_both_marks,
 )
 
-_TELLING_ROWS = 2  # for each value: unseen values that repeat are another spelling, not rare newcomers
+_ROWS_PER_VALUE = 2  # unseen values that repeat are another spelling, not rare newcomers
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Category:
     def codes(self, batch: Batch) -> np.ndarray:
         column = coded(batch[self.name])
         levels = self._matcher.indices(column.texts)
-        if len(levels) > 1 and (levels < 0).all() and len(batch) >= _TELLING_ROWS * len(levels):
+        if len(levels) > 1 and (levels < 0).all() and len(batch) >= _ROWS_PER_VALUE * len(levels):
             warnings.warn(
                 f"Training saw none of the values in column {self.name!r}, only {listing(self.levels, 5)}. "
                 "The column counts for nothing here.",

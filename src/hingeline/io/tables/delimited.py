@@ -182,11 +182,8 @@ def _check_quotes(lines: list[str], layout: Layout, where: str) -> None:
             "If quotes are ordinary characters in this file, pass --quote ''."
         ) from None
     width = len(layout.names)
-    if (
-        min(width, len(lines)) > 1
-        and width + len(lines) > 4
-        and all(line.count(layout.separator) == width - 1 for line in lines)
-    ):
+    by_chance = width == 1 or width == len(lines) == 2  # as when a text has one comma and one line break
+    if not by_chance and all(line.count(layout.separator) == width - 1 for line in lines):
         warnings.warn(
             f"{where}: a quoted cell runs over {len(lines)} lines that each look like a row. If they are "
             "rows, and quotes are ordinary characters in this file, pass --quote ''.",

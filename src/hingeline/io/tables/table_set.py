@@ -18,7 +18,7 @@ from hingeline.io.tables.spellings import MISSING, NumberSpelling
 from hingeline.io.training_set import Encoded, Progress, TrainingSet
 
 _TOTALS = ("total", "totals", "total:", "grand total", "sum", "average", "mean")
-_TELLING_ROWS = 5  # in the average class, for a class of one row to look odd
+_ROWS_PER_CLASS = 5  # on average, for a class of one row to look odd
 
 
 class TableSet(TrainingSet):
@@ -154,7 +154,7 @@ def _warn_of_odd_labels(labels: list[str], exact: bool) -> None:
 
 def _warn_of_lone_ends(ends: dict[str, str], counts: Counter[str]) -> None:
     lone = [label for label, count in counts.items() if count == 1]
-    if counts.total() >= _TELLING_ROWS * len(counts) and ends.keys() >= set(lone):
+    if counts.total() >= _ROWS_PER_CLASS * len(counts) and ends.keys() >= set(lone):
         for label in lone:
             warnings.warn(
                 f"{ends[label]} is the only row of class {label!r}. If it holds units or totals, remove it.",

@@ -20,10 +20,12 @@ def minimise_in_box(Q: np.ndarray, g: np.ndarray, low: np.ndarray, high: np.ndar
     forces = np.maximum(_SIDES * (Q @ x - g), 0.0) + clearance / distances
     for _ in range(_MOST_ITERATIONS):
         descent, mean = g - Q @ x, (distances * forces).mean()
+        if mean < _SOLVED:
+            break
         system = Q.copy()
         np.fill_diagonal(system, Q.diagonal() + _GUARD + (forces / distances).sum(axis=0))
         factor, failed = lapack.dpotrf(system.T, lower=True, clean=False, overwrite_a=True)
-        if failed or mean < _SOLVED:
+        if failed:
             break
         products = np.zeros_like(forces)  # to aim for: first none, then as many as that step shows to be wise
         for _ in ("predictor", "corrector"):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hingeline.jit import lean_kernel
+from hingeline.matrix.lanes import shrunk
 
 _SWEEPS = 20  # in a round; they cost about as much as its factors
 _MOST_ROUNDS = 10
@@ -53,8 +54,7 @@ def _sweep(hessian: np.ndarray, box: np.ndarray, w: np.ndarray, descent: np.ndar
         largest = 0.0
         for j in range(len(w)):
             line = hessian[j]
-            pull = descent[j] + line[j] * w[j]
-            new = (pull - min(max(pull, -box[j]), box[j])) / line[j]
+            new = shrunk(descent[j] + line[j] * w[j], box[j]) / line[j]
             change, w[j] = new - w[j], new
             if change:
                 largest = max(largest, abs(change) * line[j])
