@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster, wait
 from benchmarks.measure import duration, fastest, print_table, rounded, timed
 from benchmarks.out_of_core import overlapping_classes
 from hingeline import LinearSVM
-from hingeline.cluster.hosts import Workers
+from hingeline.backends.dask.hosts import Workers
 
 PARTITIONS = 20
 

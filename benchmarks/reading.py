@@ -14,7 +14,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from benchmarks.datasets import available, command_line, load
 from benchmarks.measure import duration, fastest, megabytes, print_table, rounded
-from hingeline.io.training import survey
+from hingeline.tables.training import survey
 
 LIBSVM_SETS = ("a9a", "skin", "spam", "banking77_minilm", "imdb", "news20")
 

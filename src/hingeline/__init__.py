@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from hingeline.errors import NotSeparableError as NotSeparableError
     from hingeline.estimators.linear_svm import LinearSVM as LinearSVM
     from hingeline.estimators.linear_svm_cv import LinearSVMCV as LinearSVMCV
+    from hingeline.estimators.loading import load as load
     from hingeline.estimators.minibatch_svm import MiniBatchSVM as MiniBatchSVM
-    from hingeline.io.loading import load as load
-    from hingeline.io.table_svm import TableSVM as TableSVM
+    from hingeline.estimators.table_svm import TableSVM as TableSVM
 
 __version__ = "0.1.0"
 
@@ -19,8 +19,8 @@ _HOMES = {
     "LinearSVMCV": "hingeline.estimators.linear_svm_cv",
     "MiniBatchSVM": "hingeline.estimators.minibatch_svm",
     "NotSeparableError": "hingeline.errors",
-    "TableSVM": "hingeline.io.table_svm",
-    "load": "hingeline.io.loading",
+    "TableSVM": "hingeline.estimators.table_svm",
+    "load": "hingeline.estimators.loading",
 }
 __all__ = sorted(_HOMES)
 

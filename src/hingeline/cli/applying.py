@@ -10,13 +10,13 @@ import numpy as np
 
 from hingeline.cli.options import gathered
 from hingeline.cli.terminal import counted, note, working
-from hingeline.io.inputs import Inputs, Piece
+from hingeline.estimators.loading import load
+from hingeline.estimators.parts import parts
 from hingeline.io.labels import Labels
-from hingeline.io.loading import load
 from hingeline.io.names import listing
 from hingeline.io.options import ColumnOptions, ReadOptions
-from hingeline.io.parts import parts
 from hingeline.io.training_set import Stack
+from hingeline.tables.inputs import Inputs, Piece
 
 
 class Application:

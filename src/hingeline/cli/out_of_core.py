@@ -12,10 +12,10 @@ from typing import Any
 import dask
 from dask.utils import parse_bytes
 
+from hingeline.backends.dask.hosts import Partition
+from hingeline.backends.dask.starting import SMALLEST_LIMIT, connected_client, local_client
 from hingeline.cli.fitting import plain_refusal
 from hingeline.cli.terminal import working
-from hingeline.cluster.hosts import Partition
-from hingeline.cluster.starting import SMALLEST_LIMIT, connected_client, local_client
 from hingeline.estimators.linear_svm import LinearSVM
 from hingeline.estimators.partitioned import Block, shards_of, solve_partitions
 from hingeline.io.training_set import Encoded, TrainingSet, joined

@@ -38,8 +38,8 @@ def export(
 ) -> None:
     """Convert a model for ONNX Runtime or LIBLINEAR."""
     check_output(output, [model])
+    from hingeline.estimators.loading import load
     from hingeline.io.export import export as write
-    from hingeline.io.loading import load
 
     write(load(model), to, output)
     note(f"Saved the export to {output}.")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hingeline.cli.terminal import counted, percent, print_table
+from hingeline.estimators.parts import parts
 from hingeline.io.names import listing
-from hingeline.io.parts import parts
 from hingeline.io.training_set import TrainingSet
 
 MAX_MATRIX_CLASSES = 15  # a wider confusion matrix does not fit a terminal

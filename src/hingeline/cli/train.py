@@ -134,7 +134,7 @@ def train(
         out_of_core = _out_of_core(given)
         cluster = out_of_core.Cluster.of(memory_limit, scheduler)
     with working(f"Reading {paths[0] if len(paths) == 1 else f'{len(paths):,} files'}") as progress:
-        from hingeline.io.training import survey
+        from hingeline.tables.training import survey
 
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
         training = survey(paths, target, read, columns, keep=in_memory, progress=progress)

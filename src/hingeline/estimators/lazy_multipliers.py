@@ -7,8 +7,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from hingeline.cluster import sums
-from hingeline.cluster.shards import ClusterShards
+from hingeline.backends.dask import sums
+from hingeline.backends.dask.shards import ClusterShards
 from hingeline.estimators.multipliers import Multipliers
 from hingeline.problem.form import Form
 from hingeline.problem.shards import Shard

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from hingeline.cluster.hosts import Partition, available_hosts
-from hingeline.cluster.shards import ClusterShards
+from hingeline.backends.dask.hosts import Partition, available_hosts
+from hingeline.backends.dask.shards import ClusterShards
 from hingeline.estimators.certified import CertifiedClassifier
 from hingeline.estimators.dask_blocks import aligned_blocks, example_row, plain_block
 from hingeline.estimators.lazy_multipliers import LazyMultipliers

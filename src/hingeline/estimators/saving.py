@@ -1,4 +1,4 @@
-"""An estimator as a document of plain values and arrays, for `hingeline.modelfile`."""
+"""An estimator as a document of plain values and arrays, for `hingeline.io.modelfile`."""
 
 import dataclasses
 import os
@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import hingeline
-from hingeline import modelfile
+from hingeline.io import modelfile
 from hingeline.solvers.report import Record, Report
 
 ESTIMATORS = ("LinearSVM", "LinearSVMCV", "MiniBatchSVM")

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from sklearn.utils.validation import check_consistent_length
 
+from hingeline.estimators.parts import Parts
 from hingeline.estimators.scoring import linear_scores
 from hingeline.estimators.validation import check_features
-from hingeline.io.parts import Parts
 from hingeline.plots import planes
 from hingeline.plots.style import INK, colour, new_axes, plain, tidy
 from hingeline.plots.subject import class_numbers, column_labels, encoded, subject

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_consistent_length
 
 import hingeline
 from hingeline.atomic import replacing
-from hingeline.io.parts import Parts
+from hingeline.estimators.parts import Parts
 from hingeline.metrics import Scorecard
 from hingeline.plots.page import Markup, cards, document, picture, table, tag
 from hingeline.plots.regions import HEIGHT, boundary

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from hingeline.io.parts import Parts, parts
+from hingeline.estimators.parts import Parts, parts
 from hingeline.plots.style import plain
 
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
+from hingeline.estimators.parts import Parts
 from hingeline.estimators.validation import check_features
-from hingeline.io.parts import Parts
 from hingeline.plots.style import GREY, INK, NEGATIVE, POSITIVE, WIDTH, plain, tidy
 from hingeline.plots.subject import class_numbers, column_labels, encoded, subject
 

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline.atomic import replacing
-from hingeline.io.parts import parts
+from hingeline.estimators.parts import parts
 
 
 def export(model: Any, to: str, path: str | os.PathLike[str]) -> None:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from hingeline.estimators.parts import Parts
 from hingeline.io.names import PLAIN_NUMBER, listing
-from hingeline.io.parts import Parts
 
 if TYPE_CHECKING:
-    from hingeline.io.tables.encoder import Encoder
+    from hingeline.tables.encoder import Encoder
 
 _LABEL_RANGE = range(-(2**31), 2**31)  # a C int
 _BLOCK = 1 << 18  # weights formatted at a time

@@ -9,11 +9,11 @@ import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 import hingeline
+from hingeline.estimators.parts import Parts
 from hingeline.io.names import PLAIN_NUMBER, listing
-from hingeline.io.parts import Parts
 
 if TYPE_CHECKING:
-    from hingeline.io.tables.encoder import Encoder
+    from hingeline.tables.encoder import Encoder
 
 # Old enough for any runtime in use. The second set holds LabelEncoder.
 _OPSETS, _IR_VERSION = {"": 13, "ai.onnx.ml": 2}, 7
@@ -134,8 +134,8 @@ def _spellings(column: Any, missing: tuple[str, ...]) -> tuple[list[str], list[i
     """ONNX matches text exactly, so the usual spellings are listed, each with the model's level for it."""
     import pyarrow  # only tables need Arrow
 
-    from hingeline.io.tables.batch import Batch
-    from hingeline.io.tables.spellings import MISSING
+    from hingeline.io.batch import Batch
+    from hingeline.tables.spellings import MISSING
 
     cases = (str, str.lower, str.upper, str.title, str.capitalize)
     spellings = sorted({case(level) for level in column.levels for case in cases} | {"", *MISSING, *missing})

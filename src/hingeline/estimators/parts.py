@@ -1,0 +1,25 @@
+"""One view of every model, whether it was trained on a table, a LIBSVM file or an array."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from hingeline.tables.encoder import Encoder
+
+
+class Parts(NamedTuple):
+    estimator: Any  # the linear model, with `coef_`
+    encoder: "Encoder | None"  # what turns a table into its features
+    feature_names: list[str] | None
+    class_names: list[str]  # `classes_`, as the training file spelled them
+
+
+def parts(model: Any) -> Parts:
+    encoder = getattr(model, "encoder_", None)
+    estimator = model if encoder is None else model.estimator_
+    if encoder is not None:
+        features = encoder.feature_names()
+    else:
+        features = list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
+    spelling = getattr(estimator, "label_spelling_", {})
+    classes = [spelling.get(value, str(value)) for value in estimator.classes_.tolist()]
+    return Parts(estimator, encoder, features, classes)

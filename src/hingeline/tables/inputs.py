@@ -1,0 +1,81 @@
+"""Data files as a trained model's features, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hingeline.io.files import holds_tables
+from hingeline.io.labels import Coded
+from hingeline.io.options import ColumnOptions, ReadOptions
+
+MAX_SCORES = 1 << 21  # in a batch, however many classes there are
+
+
+class Piece(NamedTuple):
+    X: Any
+    labels: Coded | None
+    kept: list[Coded]  # the columns that were asked for
+
+
+@dataclass
+class Inputs:
+    """Nothing is guessed: columns, spellings and the index base are the model's, or the user's."""
+
+    model: Any
+    paths: list[Path]
+    options: ReadOptions = field(default_factory=ReadOptions)
+    columns: ColumnOptions = field(default_factory=ColumnOptions)
+    unseen_values: int = 0  # met so far at LIBSVM indices that training never reached
+    highest_unseen: int = 0
+
+    def pieces(self, target: str | None = None, keep: Sequence[str] = ()) -> Iterator[Piece]:
+        """Labels come from a table's column `target`, and from a matrix file in any case."""
+        read = self._table_pieces if holds_tables(self.paths, self.options) else self._matrix_pieces
+        step = MAX_SCORES // len(self.model.classes_)
+        for path in self.paths:
+            for X, labels, kept in read(path, target, keep):
+                for start in range(0, X.shape[0], step):
+                    rows = slice(start, start + step)
+                    part = X if X.shape[0] <= step else X[rows]
+                    yield Piece(part, labels and labels.part(rows), [column.part(rows) for column in kept])
+
+    def _matrix_pieces(self, path: Path, target: str | None, keep: Sequence[str]) -> Iterator[Piece]:
+        from hingeline.io.matrices import aligned, matrix_blocks
+
+        if hasattr(self.model, "encoder_") or keep:
+            reason = "--keep needs them" if keep else "the model was trained on a table"
+            raise ValueError(f"{path} has no named columns, but {reason}.")
+        base = (
+            getattr(self.model, "index_base_", 1)
+            if self.options.index_base is None
+            else self.options.index_base
+        )
+        for block, labels in matrix_blocks(path, self.options):
+            X, unseen = aligned(block, self.model.n_features_in_, base, path)
+            self.unseen_values += len(unseen)
+            self.highest_unseen = int(unseen.max(initial=self.highest_unseen))
+            yield Piece(X, labels, [])
+
+    def _table_pieces(self, path: Path, target: str | None, keep: Sequence[str]) -> Iterator[Piece]:
+        from hingeline.io.batch import coded
+        from hingeline.io.readers import file_batches
+
+        encoder = self._encoder(path).respelled(self.columns)
+        for batch in file_batches(path, self.options, [column.name for column in encoder.columns]):
+            labels = coded(batch.without(encoder.missing)[target]) if target else None
+            yield Piece(encoder.transform(batch), labels, [coded(batch[name]) for name in keep])
+
+    def _encoder(self, path: Path) -> Any:
+        from hingeline.tables.columns import Number
+        from hingeline.tables.encoder import Encoder
+
+        if hasattr(self.model, "encoder_"):
+            return self.model.encoder_
+        if not hasattr(self.model, "feature_names_in_"):
+            raise ValueError(
+                f"{path} is a table, but the model knows no column names. Give it LIBSVM or .npz."
+            )
+        return Encoder(
+            [Number(name, 0.0, 1.0) for name in self.model.feature_names_in_], {}, fills_gaps=False
+        )

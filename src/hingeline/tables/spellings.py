@@ -1,0 +1,163 @@
+"""The ways in which a table writes numbers and dates. A spelling is strict: what does not fit is unread."""
+
+import functools
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+
+from hingeline.io.batch import as_text, coded, emptied, is_numeric, is_text, pc
+from hingeline.io.options import DateOrder, DecimalMark
+
+UNREAD = math.inf  # a cell that holds something else; NaN stands for an empty one
+_NO_VALUE = (
+    *("NA", "N/A", "NaN", "NaT", "null", "none", "<NA>", "\\N", "?", "-", "--", "."),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
+MISSING = frozenset(case(mark) for mark in _NO_VALUE for case in (str, str.lower, str.upper, str.title))
+
+GROUP_MARKS = {".": ",", ",": "."}  # by the decimal mark
+
+_LONGEST = 48  # bytes in a number or a date
+_UNIT = re.compile(
+    r"[-+(\u2212]?([$€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) ?[-(\d][\d.,' ]*\)?"
+    r"|[-+(\u2212]?\d[\d.,' ]*([%$€£¥₹]|°[CF]?|[^\W\d_]{1,4}|(?<= )[^\W\d_]{1,8}(?:/[^\W\d_]{1,4})?[23]?)\)?"
+)
+
+_LIST = re.compile(r"\[\s*([-+.\deE]+[,\s]+){2}[^\]]+\]")  # three or more, since [0, 10] is an interval
+_DAY_AND_CLOCK = (
+    r"^(?P<day>.+?)(?:[T, ]+(?P<clock>\d\d?:\d\d)(?::(?P<second>[0-6]\d)(?:[.,]\d+)?)? ?(?P<zone>.*))?$"
+)
+_CLEAR_DAYS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
+_ORDERED_DAYS = {
+    None: (),
+    "dmy": ("%d %m %Y", "%d %m %y"),
+    "mdy": ("%m %d %Y", "%m %d %y"),
+    "ymd": ("%y %m %d",),
+}
+_CLOCKS = ("%H:%M", "%H:%M%z", "%I:%M%p")
+
+
+@dataclass(frozen=True)
+class NumberSpelling:
+    decimal: DecimalMark = "."
+    unit: str = ""  # a currency sign, % or a unit that may stand beside the digits
+
+    def read(self, cells: pa.Array) -> np.ndarray:
+        if is_numeric(cells.type):
+            return np.asarray(cells.to_numpy(zero_copy_only=False))
+        cells = emptied(as_text(cells), MISSING)
+        cells = cells if self.decimal == "." else _swapped_marks(cells)
+        if (numbers := _cast(cells, pa.float64())) is None:
+            return _by_distinct_cell(cells, self._read_formatted)
+        return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
+    def _read_formatted(self, cells: pa.Array) -> np.ndarray:
+        """Units, grouped thousands, and the minus signs of typographers and accountants."""
+        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
+        if self.unit:
+            cells = pc.replace_substring_regex(cells, f" ?{re.escape(self.unit)} ?", "", max_replacements=1)
+        cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
+        whole = r"\d+|[1-9]\d{0,2}(,\d\d)*([, '\x{2019}]\d{3})+"
+        fits = pc.match_substring_regex(cells, rf"^[+-]?(({whole})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$")
+        digits = pc.replace_substring_regex(pc.if_else(fits, cells, None), r"^\+|[, '\x{2019}]", "")
+        return np.asarray(digits.cast(pa.float64()).fill_null(UNREAD).to_numpy())
+
+    def __str__(self) -> str:
+        return f"a finite number with a decimal {'point' if self.decimal == '.' else 'comma'}"
+
+
+@dataclass(frozen=True)
+class DateSpelling:
+    order: DateOrder | None = None  # None reads only dates that can have one meaning
+
+    def read(self, cells: pa.Array) -> np.ndarray:
+        """Days since 1970 in UTC, to the second. A time without a zone is taken as it stands."""
+        if not pa.types.is_timestamp(cells.type):
+            cells = emptied(as_text(cells), MISSING)
+            if (moments := _cast(cells, pa.timestamp("us"))) is None:
+                return _by_distinct_cell(cells, self._read_text)
+            cells = moments
+        seconds = cells.cast(pa.timestamp("s", cells.type.tz), safe=False).cast(pa.int64())
+        return np.asarray(seconds.to_numpy(zero_copy_only=False) / 86400)
+
+    def _read_text(self, cells: pa.Array) -> np.ndarray:
+        # A million timestamps have few different days and minutes, so strptime has little to do.
+        day, clock, second, zone = pc.extract_regex(cells, _DAY_AND_CLOCK).flatten()
+        days = coded(pc.replace_substring_regex(day, "[-/., ]+", " "))
+        zone = pc.replace_substring_regex(zone, "^(UTC|GMT)$", "Z")
+        zone = pc.replace_substring_regex(zone, r"^(?:UTC|GMT)([+-])(\d)$", r"\10\2")
+        zone = pc.replace_substring_regex(zone, "^(UTC|GMT)", "")
+        zone = pc.replace_substring_regex(zone, r"^([+-]\d\d)$", r"\1:00")
+        clocks = coded(pc.binary_join_element_wise(clock, zone, pa.scalar("", clock.type)))
+        formats = _ORDERED_DAYS[self.order] + _CLEAR_DAYS
+        midnight = [_seconds(text, formats) for text in days.texts]
+        since = [_seconds(text, _CLOCKS) - _seconds("1900", ("%Y",)) if text else 0 for text in clocks.texts]
+        seconds = pc.utf8_lpad(second, 1, "0").cast(pa.int64()).fill_null(0).to_numpy()
+        return np.asarray((days.spread(midnight, UNREAD) + clocks.spread(since, UNREAD) + seconds) / 86400)
+
+    def __str__(self) -> str:
+        return f"a date in {self.order} order" if self.order else "a date like 2024-01-31"
+
+
+def as_lists(cells: pa.Array) -> pa.Array:
+    """Cells like `[0.1, 0.2, 0.3]`, which is how CSV holds an embedding, as lists. Others are unchanged."""
+    if not is_text(cells.type) or not _LIST.fullmatch(next(filter(None, (c.as_py() for c in cells)), "")):
+        return cells
+    items = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[,\s]+")
+    numbers = _cast(items, pa.list_(pa.float64()))
+    return cells if numbers is None else numbers
+
+
+def holds_mark(cells: pa.Array, mark: str) -> bool:
+    return is_text(cells.type) and bool(pc.any(pc.match_substring(cells, mark)).as_py())
+
+
+def fits_both_marks(cells: pa.Array, mark: str) -> np.ndarray:
+    """Which cells are like 1.234, where `mark` may be the decimal mark or set off thousands."""
+    if not holds_mark(cells, mark):
+        return np.zeros(len(cells), bool)
+    fits = pc.match_substring_regex(cells, rf"^[^\d.,]*[1-9]\d{{0,2}}[{mark}]\d{{3}}($|[^\d.,][^.,]*$)")
+    return np.asarray(fits.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def usual_unit(texts: list[str]) -> str:
+    """The unit that stands beside most of these numbers, if one does."""
+    found = (_UNIT.fullmatch(unicodedata.normalize("NFKC", text)) for text in texts if len(text) <= _LONGEST)
+    units = Counter(match[1] or match[2] for match in found if match)
+    return next((unit for unit, count in units.most_common(1) if 2 * count > len(texts)), "")
+
+
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """The quick way, for cells that are all in their plainest form."""
+    with suppress(pa.ArrowInvalid):
+        cells[:16].cast(kind)  # a cast that fails on every cell is slow
+        return cells.cast(kind)
+    return None
+
+
+def _swapped_marks(cells: pa.Array) -> pa.Array:
+    for old, new in ((".", "\x01"), (",", "."), ("\x01", ",")):
+        cells = pc.replace_substring(cells, old, new)
+    return cells
+
+
+def _by_distinct_cell(cells: pa.Array, read: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
+    short = pc.if_else(pc.greater(pc.binary_length(cells), _LONGEST), "long", cells).dictionary_encode()
+    return np.asarray(np.append(read(short.dictionary), math.nan)[short.indices.fill_null(-1).to_numpy()])
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def _seconds(text: str, formats: tuple[str, ...]) -> float:
+    for form in formats:
+        with suppress(ValueError):
+            moment = datetime.strptime(text, form)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return UNREAD

@@ -1,0 +1,172 @@
+"""Tables as training data: find the labels and the weights, and learn the encoding from the other columns."""
+
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hingeline.io.batch import Batch, coded, is_filled, is_list
+from hingeline.io.labels import Labels
+from hingeline.io.limits import check_classes, check_model_size
+from hingeline.io.names import PLAIN_NUMBER, folded, loose
+from hingeline.io.options import ColumnOptions, DecimalMark
+from hingeline.io.training_set import Encoded, Progress, TrainingSet
+from hingeline.tables.encoder import Encoder
+from hingeline.tables.meanings import Census
+from hingeline.tables.spellings import MISSING, NumberSpelling
+
+_TOTALS = ("total", "totals", "total:", "grand total", "sum", "average", "mean")
+_ROWS_PER_CLASS = 5  # on average, for a class of one row to look odd
+
+
+class TableSet(TrainingSet):
+    encoder: Encoder
+
+    def __init__(
+        self,
+        shards: Sequence[Any],
+        read: Callable[[Any], Iterable[Batch]],
+        target: str,
+        options: ColumnOptions,
+        keep: bool,
+        progress: Progress = lambda rows: None,
+    ) -> None:
+        """`read` gives a shard's batches. With `keep` they stay in memory, and no shard is read twice."""
+        self.target, self.options, self._read = target, options, read
+        self.rows, self.skipped, self.is_weighted = dict.fromkeys(shards, 0), 0, bool(options.weight)
+        self._kept: dict[Any, Iterable[Batch]] = {}
+        self._census: Census | None = None
+        self._ends: dict[str, str] = {}  # the labels of each file's first and last row, with their places
+        counts: Counter[str] = Counter()
+        for shard in shards:
+            self._survey(shard, counts, keep, progress)
+        assert self._census is not None, "every table has a batch"
+        self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
+        _warn_of_odd_labels(self.labels.names, options.exact_labels)
+        _warn_of_lone_ends(self._ends, counts)
+        self.encoder = self._census.encoder(
+            lambda: (batch for shard in shards for batch in self._usable(shard))
+        )
+        self.n_features, self.is_sparse = self.encoder.n_features, self.encoder.is_sparse
+        self.dtype = self.encoder.dtype
+        check_model_size(self.n_features, len(counts))
+
+    def batches(self, shard: Any) -> Iterator[Encoded]:
+        for batch in self._usable(shard):
+            y = self.labels.values[self.labels.indices(coded(batch[self.target]))]
+            yield Encoded(self.encoder.transform(batch), y, self._weights(batch))
+
+    def model(self, estimator: Any) -> Any:
+        from hingeline.estimators.table_svm import TableSVM  # which trains through this class
+
+        return TableSVM.of(super().model(estimator), self.encoder, self.target, vars(self.options))
+
+    def whole(self) -> Encoded:
+        self._kept = {shard: _drained(deque(batches)) for shard, batches in self._kept.items()}
+        encoded = super().whole()
+        self._kept = {}
+        return encoded
+
+    def _survey(self, shard: Any, counts: Counter[str], keep: bool, progress: Progress) -> None:
+        kept, last = [], None
+        for raw in self._read(shard):
+            batch, unlabelled = self._selected(raw)
+            reserved = [self.target, *filter(None, [self.options.weight])]
+            self._census = self._census or Census(batch, reserved, self.options)
+            self._census.add(batch, self._weights(batch))
+            counts.update(coded(batch[self.target]).counts())
+            check_classes(len(counts), f"Column {self.target!r}")
+            self.rows[shard] += len(batch)
+            self.skipped += unlabelled
+            progress(sum(self.rows.values()))
+            kept += [batch] if keep else []
+            if len(batch) and last is None:
+                self._note_end(batch, 0)
+            last = batch if len(batch) else last
+        if last is not None:
+            self._note_end(last, len(last) - 1)
+            _refuse_totals(last)
+        if keep:
+            self._kept[shard] = kept
+
+    def _note_end(self, batch: Batch, row: int) -> None:
+        if batch.separator:
+            self._ends[coded(batch[self.target][row : row + 1]).texts[0]] = batch.where(row)
+
+    def _usable(self, shard: Any) -> Iterable[Batch]:
+        return self._kept.get(shard) or (self._selected(batch)[0] for batch in self._read(shard))
+
+    def _selected(self, batch: Batch) -> tuple[Batch, int]:
+        """The rows with a label and some weight, and the number without a label."""
+        if is_list(batch.types[batch.own_name(self.target)]):
+            raise ValueError(f"Column {self.target!r} holds lists, and multilabel data is not supported.")
+        batch = batch.without(self.options.missing)
+        labelled = batch.select(is_filled(batch[self.target]))
+        weights = self._weights(labelled)
+        return labelled if weights is None else labelled.select(weights > 0), len(batch) - len(labelled)
+
+    def _weights(self, batch: Batch) -> np.ndarray | None:
+        if not (name := self.options.weight):
+            return None
+        spelling = NumberSpelling(self.options.decimal or _decimal_mark(batch, name))
+        weights = spelling.read(batch[name]).astype(np.float64)
+        if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+            raise ValueError(f"{batch.quote(name, wrong.argmax())} is not a weight: {spelling}, at least 0.")
+        return weights
+
+
+def _decimal_mark(batch: Batch, name: str) -> DecimalMark:
+    """The one that fits a column of weights, which are needed before the other columns are known."""
+    point, comma = (NumberSpelling(mark).read(batch[name]) for mark in (".", ","))
+    if np.isinf(point).any() or np.isinf(comma).any():
+        return "," if np.isinf(point).sum() > np.isinf(comma).sum() else "."
+    doubtful = (point > comma) | ((point < comma) & (batch.separator == ";"))
+    if doubtful.any():
+        raise ValueError(
+            f"{batch.quote(name, doubtful.argmax())} can be read in two ways. "
+            "Pass --decimal . or --decimal , to say which is the decimal mark."
+        )
+    return "."
+
+
+def _drained(batches: deque[Batch]) -> Iterator[Batch]:
+    """Each batch is freed as the matrix grows."""
+    while batches:
+        yield batches.popleft()
+
+
+def _warn_of_odd_labels(labels: list[str], exact: bool) -> None:
+    """Labels are kept as written, which for these may not be what was meant."""
+    first_spellings: dict[Hashable, str] = {}
+    for label in labels:
+        if label in MISSING:
+            advice = "If it means 'no label', pass it to --missing."
+        elif (twin := first_spellings.setdefault(loose(label), label)) == label or exact:
+            continue
+        elif PLAIN_NUMBER.fullmatch(label):
+            advice = f"It is the same number as the label {twin!r}, but spelled otherwise."
+        else:
+            advice = f"It differs from the label {twin!r} only in its spelling."
+        warnings.warn(f"The label {label!r} is kept as a class. {advice}", stacklevel=1)
+
+
+def _warn_of_lone_ends(ends: dict[str, str], counts: Counter[str]) -> None:
+    lone = [label for label, count in counts.items() if count == 1]
+    if counts.total() >= _ROWS_PER_CLASS * len(counts) and ends.keys() >= set(lone):
+        for label in lone:
+            warnings.warn(
+                f"{ends[label]} is the only row of class {label!r}. If it holds units or totals, remove it.",
+                stacklevel=1,
+            )
+
+
+def _refuse_totals(batch: Batch) -> None:
+    """A spreadsheet's last row of sums would be an outlier in every column."""
+    name, cells = next(iter(batch.columns.items()))
+    last = cells[-1].as_py()
+    if batch.unit == "line" and folded(str(last)) in _TOTALS and coded(cells).counts()[last] == 1:
+        raise ValueError(
+            f"{batch.quote(name, len(batch) - 1)} marks a row of totals, not of data. Remove the row."
+        )
