@@ -246,4 +246,4 @@ def test_only_the_needed_libraries_are_imported(model):
     assert not imported_by("train", "--help") & {"numpy", "rich"}
     libraries = imported_by("train", HEART, *QUICK, "-o", model)
     assert "sklearn" in libraries
-    assert not libraries & {"pandas", "pyarrow", "polars", "chardet", "clevercsv"}
+    assert not libraries & {"polars", "chardet", "clevercsv", "matplotlib", "dask"}

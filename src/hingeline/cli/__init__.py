@@ -1,5 +1,7 @@
 """The `hingeline` command. NumPy and the rest are imported only when a command runs, so --help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Any
@@ -12,7 +14,6 @@ from hingeline.cli.evaluate import evaluate
 from hingeline.cli.guards import plain_errors
 from hingeline.cli.predict import predict
 from hingeline.cli.publish import export, report
-from hingeline.cli.startup import collect_garbage_rarely
 from hingeline.cli.train import train
 
 
@@ -62,7 +63,9 @@ def _hingeline(
 
 
 def main() -> None:
-    collect_garbage_rarely()
+    # Imports make a million objects and no garbage, and the last collection frees what exit frees anyway.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="hingeline")

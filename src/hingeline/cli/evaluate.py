@@ -3,7 +3,6 @@
 from typing import Any
 
 from hingeline.cli.options import Data, Json, ModelFile, Target, reads_data
-from hingeline.cli.startup import lean_imports
 from hingeline.cli.terminal import print_json
 from hingeline.io.files import find
 
@@ -12,8 +11,7 @@ from hingeline.io.files import find
 def evaluate(model: ModelFile, data: Data, target: Target = None, json: Json = False, **reading: Any) -> None:
     """Measure a model on labelled data. Gives accuracy, AUC, precision, recall and the confusion matrix."""
     given, paths = locals() | reading, find(data)
-    with lean_imports():
-        from hingeline.cli.applying import Application
+    from hingeline.cli.applying import Application
     from hingeline.cli.summary import print_evaluation
     from hingeline.metrics import Scorecard
 

@@ -16,7 +16,7 @@ from hingeline.estimators.linear_svm import LinearSVM
 from hingeline.estimators.validation import check_weights, weighted_labels
 from hingeline.io.labels import Labels
 from hingeline.io.names import PLAIN_NUMBER, Matcher, listing
-from hingeline.io.training_set import Encoded
+from hingeline.io.training_set import Encoded, TrainingSet
 from hingeline.metrics import Scorecard
 from hingeline.threads import team
 
@@ -39,6 +39,14 @@ def fit(rows: Encoded, labels: Labels, parameters: dict[str, Any], C: str, folds
     with plain_refusal(), working("Fitting"):
         estimator.fit(*rows)
     return estimator.set_params(verbose=False)
+
+
+def model(training: TrainingSet, estimator: Any) -> Any:
+    """The model to save: a table's estimator goes with its encoder."""
+    estimator, table = training.model(estimator), vars(training)
+    if "encoder" not in table:
+        return estimator
+    return hingeline.TableSVM.of(estimator, table["encoder"], table["target"], vars(table["options"]))
 
 
 @contextmanager

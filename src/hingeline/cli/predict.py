@@ -9,7 +9,6 @@ from typing import IO, Annotated, Any
 from hingeline.atomic import replacing
 from hingeline.cli.guards import check_output
 from hingeline.cli.options import Data, ModelFile, option, reads_data
-from hingeline.cli.startup import lean_imports
 from hingeline.io.files import find
 
 _MORE = "More columns"
@@ -38,8 +37,7 @@ def predict(
     given, paths = locals() | reading, find(data)
     if str(output) != "-":
         check_output(output, [model, *paths])
-    with lean_imports():
-        from hingeline.cli.applying import Application
+    from hingeline.cli.applying import Application
     from hingeline.io.predictions import Predictions
 
     application = Application(given, paths)

@@ -9,7 +9,6 @@ import typer
 
 from hingeline.cli.guards import check_output
 from hingeline.cli.options import Data, Json, gathered, option, reads_data
-from hingeline.cli.startup import lean_imports
 from hingeline.cli.terminal import note, print_json, working
 from hingeline.io.files import find
 from hingeline.io.options import ColumnOptions, ReadOptions
@@ -139,15 +138,14 @@ def train(
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
         training = survey(paths, target, read, columns, keep=in_memory, progress=progress)
         rows = training.whole() if in_memory else None
-    with lean_imports():
-        from hingeline.cli import fitting, summary
+    from hingeline.cli import fitting, summary
 
     parameters = fitting.parameters(given, training.labels)
     if rows is None:
         estimator = out_of_core.fit(training, parameters, c, cluster)
     else:
         estimator = fitting.fit(rows, training.labels, parameters, c, cv)
-    model = training.model(estimator)
+    model = fitting.model(training, estimator)
     model.save(output)
     result = summary.of_training(training, model)
     if rows is not None:

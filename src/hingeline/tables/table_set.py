@@ -58,11 +58,6 @@ class TableSet(TrainingSet):
             y = self.labels.values[self.labels.indices(coded(batch[self.target]))]
             yield Encoded(self.encoder.transform(batch), y, self._weights(batch))
 
-    def model(self, estimator: Any) -> Any:
-        from hingeline.estimators.table_svm import TableSVM  # which trains through this class
-
-        return TableSVM.of(super().model(estimator), self.encoder, self.target, vars(self.options))
-
     def whole(self) -> Encoded:
         self._kept = {shard: _drained(deque(batches)) for shard, batches in self._kept.items()}
         encoded = super().whole()
