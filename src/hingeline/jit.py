@@ -1,15 +1,29 @@
-"""The one way in which Hingeline compiles a function."""
+"""The one way in which Hingeline compiles a function.
+
+The logger ``hingeline.jit`` gets an INFO record for each kernel that is not in the cache.
+"""
 
 import functools
 import hashlib
-import sys
-from collections.abc import Callable
+import inspect
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PATIENCE = 60  # seconds to wait for another process's compiler, which may have been suspended
+_ROOT = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from (hingeline[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 # Sums may be reordered, and so vectorised. Full fastmath would also assume away the infinite bounds.
 OPTIONS: dict[str, Any] = {
@@ -40,21 +54,105 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(**INLINE_OPTIONS)(function))
 
 
+class _Clock:
+    """``time.perf_counter``, except that it stands still while any thread compiles or loads a kernel."""
+
+    def __init__(self) -> None:
+        # The seconds left out so far, and the reading while stopped. One tuple, so that readers need no lock.
+        self._state: tuple[float, float | None] = (0.0, None)
+
+    def __call__(self) -> float:
+        now, (left_out, frozen) = time.perf_counter(), self._state
+        return now - left_out if frozen is None else frozen
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """For the holder of Numba's compiler lock only. Blocks may nest."""
+        outermost, reading = self._state[1] is None, self()
+        try:
+            self._state = (0.0, reading)
+            yield
+        finally:
+            if outermost:
+                self._state = (time.perf_counter() - reading, None)
+
+
+clock = _Clock()
+
+
+class _Cache:
+    """Numba's cache on disk, shared between processes. Whatever goes wrong with it only costs a compile."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name, self.locks = f"{function.__module__}.{function.__name__}", ExitStack()
+        try:
+            self._disk: Any = FunctionCache(function)
+        except RuntimeError:  # no writable folder
+            self._disk = NullCache()
+        self.cache_path, self.flush = self._disk.cache_path, self._disk.flush
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The compiled kernel; or None, with this process's turn to compile it held in ``locks``."""
+        if compiled := self._load(signature, context):
+            return compiled
+        logging.getLogger(__name__).info("Compiling %s", self._name)
+        if self.cache_path is None:
+            return None
+        from filelock import FileLock  # slow to import, and a full cache does without
+
+        with suppress(OSError, NotImplementedError):
+            self.locks.enter_context(FileLock(Path(self.cache_path, f"{self._name}.lock"), _PATIENCE))
+        return self._load(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
+            self._disk.save_overload(signature, compiled)
+
+    def _load(self, signature: Any, context: Any) -> Any:
+        try:
+            compiled = self._disk.load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+        # Numba writes the index first, so after a failed write it can name another signature's file.
+        return compiled if compiled and compiled.signature.args == tuple(signature) else None
+
+
+class _Kernel(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        super().__init__(function, *arguments)
+        self._cache: Any = _Cache(function)
+
+    def compile(self, sig: Any) -> Any:
+        # File locks are taken under the compiler's lock, and from caller to callee, so they cannot deadlock.
+        with global_compiler_lock, clock.stopped(), self._cache.locks:
+            return super().compile(sig)
+
+
 def _compile(function: Function, options: dict[str, Any]) -> Function:
-    # Numba's cache misses a change to a callee in another file, so the callees' text goes into the name.
-    function.__qualname__ += "_" + _fingerprint(function.__module__)
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(nogil=True, **options)(function))
+    # Numba's cache misses a change to an imported callee or constant, so their text goes into the name.
+    function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)))
+    return cast(Function, _Kernel(function, {}, {"nopython": True, "nogil": True, **options}))
 
 
 @functools.cache
-def _fingerprint(module_name: str) -> str:
-    """A digest of a module's source and of every Hingeline module that it imports a name from."""
-    module = sys.modules[module_name]
-    homes = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
-    callees = sorted(home for home in homes - {module_name} if home.startswith("hingeline."))
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
-    digest.update("".join(map(_fingerprint, callees)).encode())
-    return digest.hexdigest()[:8]
+def _fingerprint(file: Path) -> str:
+    """A digest of a source file and of all Hingeline's files that it imports from, directly or not."""
+    files = [file]
+    for known in files:
+        files += [imported for imported in _imported_files(known) if imported not in files]
+    return hashlib.sha256(b"".join(known.read_bytes() for known in files)).hexdigest()[:8]
+
+
+@functools.cache
+def _imported_files(file: Path) -> list[Path]:
+    found = set()
+    for module, names in _IMPORT.findall(file.read_text(encoding="utf-8")):
+        home = _ROOT.joinpath(*module.split("."))
+        if home.is_dir():
+            submodules = (home / f"{name}.py" for name in re.findall(r"\w+", names))
+            found |= {path if path.is_file() else home / "__init__.py" for path in submodules}
+        else:
+            found.add(home.with_suffix(".py"))
+    return sorted(found)
