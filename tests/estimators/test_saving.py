@@ -75,7 +75,7 @@ def test_any_document_comes_back(path):
         "dates": [np.array(["2024-01-31"], "datetime64[D]"), np.array([b"ab"]), np.array([1, "a"], object)],
     }
     modelfile.write(path, document)
-    found = modelfile.read(path)
+    found, _ = modelfile.read(path)
     assert found["plain"] == document["plain"]
     for key in ("arrays", "dates"):
         assert all(map(np.array_equal, found[key], document[key]))
@@ -89,8 +89,8 @@ def test_a_bad_file_is_named_for_what_it_is(path, monkeypatch):
             hingeline.load(written(path, good[:length]))
     with pytest.raises(ValueError, match="checksum"):
         hingeline.load(written(path, good[:-1] + bytes([good[-1] ^ 1])))
-    with pytest.raises(ValueError, match="newer format version 2"):
-        hingeline.load(written(path, good.replace(b'"format_version":"1"', b'"format_version":"2"')))
+    with pytest.raises(ValueError, match="newer format version 3"):
+        hingeline.load(written(path, good.replace(b'"format_version":"2"', b'"format_version":"3"')))
     with pytest.raises(ValueError, match="not a Hingeline model"):
         hingeline.load(written(path, "species,island\nAdelie,Dream\n"))
     save_file({"w": X}, path)

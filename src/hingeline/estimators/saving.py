@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-import hingeline
 from hingeline.io import modelfile
-from hingeline.solvers.report import Record, Report
 
-ESTIMATORS = ("LinearSVM", "LinearSVMCV", "MiniBatchSVM")
+ESTIMATORS = ("LinearSVM", "LinearSVMCV", "MiniBatchSVM", "MultiLabelSVM")
 
 
 def save(estimator: Any, path: str | os.PathLike[str]) -> None:
@@ -36,20 +34,6 @@ def described(estimator: Any) -> dict[str, Any]:
     if not isinstance(parameters.get("cv"), int):
         parameters.pop("cv", None)  # a list of folds names the training rows
     return {"class": kinds[0], "parameters": parameters, "fitted": fitted}
-
-
-def restored(document: dict[str, Any]) -> Any:
-    if document["class"] not in ESTIMATORS:
-        raise ValueError(
-            f"The model is a {document['class']!r}, which this version of Hingeline does not have."
-        )
-    estimator = getattr(hingeline, document["class"])(**document["parameters"])
-    fitted = dict(document["fitted"])
-    if "report_" in fitted:
-        history = tuple(Record(**record) for record in fitted["report_"]["history"])
-        fitted["report_"] = Report(**{**fitted["report_"], "history": history})
-    vars(estimator).update(fitted)
-    return estimator
 
 
 def _is_data(value: Any) -> bool:
