@@ -47,8 +47,8 @@ def test_every_row_reaches_one_shard_in_order(n_workers, tmp_path, monkeypatch):
     shards = [shard for read, arguments in partitions for shard in read(*arguments)]
     X, y, _ = training.whole()
     assert len(shards) > len(partitions) > n_workers
-    assert np.array_equal(np.concatenate([shard.matrix.storage.values for shard in shards]), X.data)
-    assert np.array_equal(np.concatenate([shard.work.classes[shard.labels] for shard in shards]), y)
+    assert np.array_equal(np.concatenate([shard.X.data for shard in shards]), X.data)
+    assert np.array_equal(np.concatenate([shard.classes[shard.labels] for shard in shards]), y)
     written(paths[1], "-1 2:5\n+1 1:1\n")
     with pytest.raises(ValueError, match=r"one\.svm has changed"):
         list(partitions[-1].read(*partitions[-1].arguments))

@@ -14,8 +14,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneOut
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hingeline
-from hingeline import LinearSVM, LinearSVMCV, threads
-from hingeline.estimators import cross_validation
+from hingeline import LinearSVM, LinearSVMCV, threads, training
 from hingeline.estimators.calibration import fit_temperature
 from hingeline.estimators.folds import make_folds
 from hingeline.solvers.driver import solve
@@ -156,9 +155,10 @@ def test_unfinished_fits_warn_once(limit):
 
 def test_unfinished_folds_are_reported(monkeypatch):
     def cut_short(problem, settings, *rest):
-        return solve(problem, replace(settings, max_iter=1), *rest)
+        on_a_fold = settings.cancelled is not bool
+        return solve(problem, replace(settings, max_iter=1) if on_a_fold else settings, *rest)
 
-    monkeypatch.setattr(cross_validation, "solve", cut_short)
+    monkeypatch.setattr(training, "solve", cut_short)
     with pytest.warns(ConvergenceWarning, match="2 of the fits on folds did not"):
         LinearSVMCV([10.0], cv=2).fit(*table())
 
@@ -175,7 +175,7 @@ def test_ctrl_c_stops_the_other_threads(threaded, monkeypatch):
         solved.append(solve(problem, settings, *rest))
         return solved[-1]
 
-    monkeypatch.setattr(cross_validation, "solve", interrupted)
+    monkeypatch.setattr(training, "solve", interrupted)
     with pytest.raises(KeyboardInterrupt):
         LinearSVMCV([1, 10, 100], n_jobs=2).fit(*table())
     assert [report.iterations for _, report in solved] in ([], [1])

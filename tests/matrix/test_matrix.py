@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hingeline.matrix import as_matrix
 from hingeline.matrix.compression import without_zeros
-from hingeline.matrix.lanes import from_panels, to_panels
+from hingeline.matrix.simd import from_panels, to_panels
 from hingeline.threads import team
 
 ROWS = slice(0, 400)

@@ -15,7 +15,7 @@ from hingeline.problem.certificate import Certificate
 from hingeline.solvers import driver, feature_subset
 from hingeline.solvers.coordinate import rounds
 from hingeline.solvers.newton import finite, iterative, preconditioners, solver
-from hingeline.threads import team
+from hingeline.training import Arrays, Objective, Settings, session
 from tests.oracle import blobs, optimum
 
 FORMS = [(2, "ovr"), (4, "ovr"), (4, "weston_watkins"), (4, "crammer_singer")]
@@ -171,8 +171,9 @@ def test_a_stretched_model_has_the_objective_that_is_reported(form):
     problem_options = {"C": 100.0, "multi_class": form[1]}
     model = LinearSVM(tol=1e-9, **problem_options).fit(X, y)
     short = 0.999 * np.column_stack([model.coef_, model.intercept_])
-    with team(1) as threads:
-        certificate = Certificate(model._problem(X, y.astype(np.int32), np.ones(61), form[0], 100.0, threads))
+    data = Arrays(X, y.astype(np.int32), np.ones(61), model.classes_)
+    with session(Objective(**problem_options), data, Settings()) as opened:
+        certificate = Certificate(opened.problem)
         certificate.update(short, np.ones(len(certificate.primal), bool), stretching=True)
     found, before = (
         objective(X, y, each[:, :-1], each[:, -1], **problem_options) for each in (certificate.model, short)

@@ -1,7 +1,6 @@
 """`train` with --memory-limit or --scheduler: workers read the files, and the rows stay with them."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,14 +12,16 @@ import dask
 from dask.utils import parse_bytes
 
 from hingeline.backends.dask.hosts import Partition
+from hingeline.backends.dask.partitions import Block
 from hingeline.backends.dask.starting import SMALLEST_LIMIT, connected_client, local_client
 from hingeline.cli.fitting import plain_refusal
 from hingeline.cli.terminal import working
+from hingeline.estimators.certified import objective_of, settings_of
+from hingeline.estimators.dask_blocks import as_block, partitioned_data
 from hingeline.estimators.linear_svm import LinearSVM
-from hingeline.estimators.partitioned import Block, shards_of, solve_partitions
 from hingeline.io.training_set import Encoded, TrainingSet, joined
 from hingeline.matrix import as_matrix
-from hingeline.problem.shards import Shard
+from hingeline.training import fit as fit_data
 
 _SHARD_BYTES = 1 << 25  # enough to make the Python around a step negligible, and little to hold in memory
 _STATE_BYTES = 100  # what the solver keeps for each row and rival class
@@ -58,11 +59,13 @@ class Cluster:
 def fit(training: TrainingSet, parameters: dict[str, Any], C: str, cluster: Cluster) -> LinearSVM:
     estimator = LinearSVM(float(C), **{"verbose": True, **parameters})
     estimator._validate_params()
-    estimator.n_features_in_ = training.n_features
+    estimator.n_features_in_, estimator.temperature_ = training.n_features, None
     with cluster.client(estimator.n_jobs) as client, plain_refusal(), working("Fitting"):
-        partitions = _partitions(training, len(client.nthreads()))
-        solution = solve_partitions(estimator, partitions, time.perf_counter())
-    estimator._adopt(*solution)
+        data = partitioned_data(
+            estimator, _partitions(training, len(client.nthreads())), keep_multipliers=False
+        )
+        solution = fit_data(objective_of(estimator), data, settings_of(estimator))
+    estimator.adopt(solution)
     return estimator.set_params(verbose=False)
 
 
@@ -74,16 +77,13 @@ def _partitions(training: TrainingSet, n_workers: int) -> list[Partition]:
         count = math.ceil(size / share - 0.25) or min(size, 1)
         pieces += [(path, range(size * n // count, size * (n + 1) // count)) for n in range(count)]
     shared = dask.delayed(training, traverse=False)  # its vocabulary travels once to each worker
-    return [
-        Partition(_read, (number, shared, path.absolute(), rows, training.rows[path]))
-        for number, (path, rows) in enumerate(pieces)
-    ]
+    return [Partition(_read, (shared, path.absolute(), rows, training.rows[path])) for path, rows in pieces]
 
 
-def _read(number: int, training: TrainingSet, path: Path, rows: range, size: int) -> Iterator[Shard]:
+def _read(training: TrainingSet, path: Path, rows: range, size: int) -> Iterator[Block]:
     state_bytes = _STATE_BYTES * (len(training.labels.names) - 1)
     batches = _within(training.batches(path), path, rows, size, most=max(1, _SHARD_BYTES // state_bytes))
-    return shards_of(number, _stacked(batches, state_bytes))
+    return _stacked(batches, state_bytes)
 
 
 def _within(batches: Iterator[Encoded], path: Path, rows: range, size: int, most: int) -> Iterator[Encoded]:
@@ -117,4 +117,4 @@ def _stacked(batches: Iterator[Encoded], state_bytes: int) -> Iterator[Block]:
         if waiting and (batch is None or size >= _SHARD_BYTES):
             block = joined(waiting, sum(len(part.y) for part in waiting))
             waiting, size = [], 0
-            yield block
+            yield as_block(*block)

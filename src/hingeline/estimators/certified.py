@@ -1,6 +1,7 @@
 """What LinearSVM and LinearSVMCV share: from parameters to a problem, and from its solution to attributes."""
 
 import numbers
+import time
 import warnings
 from typing import Any, ClassVar
 
@@ -13,15 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline.estimators.base import lazy_on_dask
 from hingeline.estimators.calibration import CalibratedClassifier
-from hingeline.estimators.multipliers import Multipliers
-from hingeline.problem.certificate import Certificate
-from hingeline.problem.form import Form
-from hingeline.problem.penalty import Penalty
-from hingeline.problem.problem import Problem, problem_in_memory
-from hingeline.problem.warm_start import carry_over
-from hingeline.solvers.base import Settings
-from hingeline.solvers.report import Report
-from hingeline.threads import Team
+from hingeline.problem.multipliers import Multipliers
+from hingeline.training import Objective, Settings, Solution, WarmStart
 
 POSITIVE = Interval(numbers.Real, 0, np.inf, closed="neither")
 
@@ -97,49 +91,32 @@ class CertifiedClassifier(CalibratedClassifier):
             raise AttributeError("support_ and dual_coef_ describe training rows, which a saved model omits.")
         return self._multipliers
 
-    def _form(self, n_classes: int, C: float) -> Form:
-        return Form.of(n_classes, self.multi_class, self.loss, C, self.delta, self.fit_intercept)
-
-    def _penalty(self) -> Penalty:
-        return Penalty.of(self.penalty, self.l1_ratio, self.max_norm)
-
-    def _problem(
-        self, X: Any, labels: np.ndarray, weights: np.ndarray, n_classes: int, C: float, team: Team
-    ) -> Problem:
-        form = self._form(n_classes, C)
-        return problem_in_memory(X, labels, weights, form, self._penalty(), bool(self.standardize), team)
-
-    def _settings(self) -> Settings:
-        seed = seed_of(self.random_state)
-        return Settings(self.tol, self.max_iter, self.max_time, self.solver, seed, bool(self.verbose))
-
-    def _warm_model(self, problem: Problem, classes: np.ndarray) -> np.ndarray | None:
-        """The previous model in the problem's units. Its multipliers go into the shards, if they fit."""
-        if not (self.warm_start and hasattr(self, "coef_") and np.array_equal(classes, self.classes_)):
+    def warm(self) -> WarmStart | None:
+        """The previous fit, if ``warm_start`` asks for it."""
+        if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        if self.coef_.shape != (problem.form.n_columns, problem.n_features):
-            return None
-        whole, previous = problem.whole, getattr(self, "_multipliers", None)
-        if whole and isinstance(previous, Multipliers) and np.array_equal(previous.labels, whole.labels):
-            whole.certified[:] = previous.alpha
-            carry_over(problem)
-        model = problem.units.from_user(self.coef_, self.intercept_)
-        model[:, -1] *= problem.form.bias
-        return model
+        return WarmStart(self.classes_, self.coef_, self.intercept_, getattr(self, "_multipliers", None))
 
-    def _adopt(
-        self, certificate: Certificate, report: Report, classes: np.ndarray, remote: Any = None
-    ) -> None:
-        """Set the fitted attributes, and warn if the gap is open. ``remote`` is the multipliers on Dask."""
-        problem = certificate.problem
-        self.classes_ = classes
-        self.coef_, self.intercept_ = problem.units.to_user(certificate.model)
-        self.scale_ = problem.units.scale
+    def adopt(self, solution: Solution) -> None:
+        """Set the fitted attributes, and warn if the gap is open."""
+        self.classes_, self.coef_, self.intercept_, self.scale_, report, self._multipliers = solution
         self.objective_, self.gap_, self.n_iter_ = report.primal, report.gap, report.iterations
         self.converged_, self.report_ = report.status == "converged", report
-        self._multipliers = Multipliers.of(problem) if problem.whole else remote
         if not self.converged_:
             warnings.warn(report.shortfall(self.tol), ConvergenceWarning, stacklevel=3)
+
+
+def objective_of(estimator: Any, **changes: Any) -> Objective:
+    """From the estimator's parameters of the same names. One that it lacks keeps its default."""
+    given = {name: getattr(estimator, name, default) for name, default in vars(Objective()).items()}
+    return Objective(**given | changes)
+
+
+def settings_of(estimator: Any) -> Settings:
+    """From the estimator's parameters. ``max_time`` counts from this call."""
+    given = {name: getattr(estimator, name) for name in ("tol", "max_iter", "max_time", "solver", "n_jobs")}
+    seed, verbose = seed_of(estimator.random_state), bool(estimator.verbose)
+    return Settings(**given, seed=seed, verbose=verbose, began=time.perf_counter())
 
 
 def seed_of(random_state: Any) -> int:

@@ -12,17 +12,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from hingeline.estimators.calibration import fit_temperature
-from hingeline.estimators.certified import CertifiedClassifier
+from hingeline.estimators.certified import CertifiedClassifier, objective_of, settings_of
 from hingeline.estimators.folds import Fold
 from hingeline.estimators.scoring import linear_scores
-from hingeline.problem.problem import Problem
-from hingeline.problem.warm_start import carry_over
-from hingeline.solvers.base import Settings
-from hingeline.solvers.driver import solve
 from hingeline.solvers.report import Report
-from hingeline.threads import Team, team
-
-_LARGEST_GROWTH = 4.0  # a longer step in C is too far to foresee
+from hingeline.threads import Team
+from hingeline.training import Arrays, Settings, session
 
 
 class HeldOut(NamedTuple):
@@ -53,7 +48,9 @@ class CrossValidation:
 
     def run(self, Cs: list[float], judge: Callable[[HeldOut], Any], threads: Team) -> list[list[Any]]:
         """What `judge` makes of each fold's model at each of the ascending `Cs`."""
-        settings = replace(self.estimator._settings(), verbose=False, cancelled=lambda: threads.stopping)
+        settings = replace(
+            settings_of(self.estimator), began=self.began, verbose=False, cancelled=lambda: threads.stopping
+        )
         n_rounds = math.ceil(len(self.folds) / threads.size)
         results = []
         for done in range(n_rounds):
@@ -61,7 +58,7 @@ class CrossValidation:
             # A round has one part of max_time, and what earlier ones left. Half a part is the final fit's.
             limit = settings.max_time and settings.max_time * (done + 1) / (n_rounds + 0.5)
             n_jobs = threads.size // len(numbers)
-            follow = partial(self._follow_path, Cs, replace(settings, max_time=limit), judge, n_jobs)
+            follow = partial(self._follow_path, Cs, replace(settings, max_time=limit, n_jobs=n_jobs), judge)
             results += threads.map(follow, numbers, work=self.X.size * self.n_classes * len(Cs))
         return results
 
@@ -83,33 +80,21 @@ class CrossValidation:
             )
 
     def _follow_path(
-        self,
-        Cs: list[float],
-        settings: Settings,
-        judge: Callable[[HeldOut], Any],
-        n_jobs: int,
-        number: int,
+        self, Cs: list[float], settings: Settings, judge: Callable[[HeldOut], Any], number: int
     ) -> list[Any]:
-        estimator, (train, test) = self.estimator, self.folds[number]
+        objective, (train, test) = objective_of(self.estimator, C=Cs[0]), self.folds[number]
         weights = self.weights * np.bincount(train, minlength=len(self.weights))
-        results, model = [], None
-        masses: list[float] = []  # the multipliers' sum at each C so far
-        with team(n_jobs) as threads:
-            problem = estimator._problem(self.X, self.labels, weights, self.n_classes, Cs[0], threads)
-            X_test = self.X[test]
+        results, X_test = [], self.X[test]
+        with session(
+            objective, Arrays(self.X, self.labels, weights, np.arange(self.n_classes)), settings
+        ) as fold:
             for C in Cs:
-                if model is not None:
-                    assert problem.whole is not None
-                    masses.append(float(problem.whole.certified.sum()))
-                    problem = problem.with_form(estimator._form(self.n_classes, C), problem.penalty)
-                    carry_over(problem, _growth(problem, Cs, masses))
-                certificate, report = solve(problem, settings, model, self.began)
+                solution = fold.refit(replace(objective, C=C))
                 if settings.cancelled():
                     break
-                self._note(number, C, report)
-                model = certificate.model
+                self._note(number, C, solution.report)
                 results.append(
-                    judge(HeldOut(test, X_test, C, *problem.units.to_user(model), problem.units.scale))
+                    judge(HeldOut(test, X_test, C, solution.coef, solution.intercept, solution.scale))
                 )
         return results
 
@@ -119,15 +104,3 @@ class CrossValidation:
         if self.estimator.verbose:
             line = f"fold {number + 1} of {len(self.folds)}, C = {C:.3g}: gap {report.gap:.1e}\n"
             sys.stderr.write(line)  # in one piece, as other threads write too
-
-
-def _growth(problem: Problem, Cs: list[float], masses: list[float]) -> float:
-    """The multipliers' likely growth on the way to the next C: as the same power of C as in the last step.
-
-    With fewer rows than features the classes come apart, and scaling the multipliers overshoots.
-    """
-    done = len(masses)
-    if problem.n_rows < problem.n_features or problem.form.hard or min(masses[-2:]) == 0:
-        return 1.0
-    power = math.log(masses[-1] / masses[-2], Cs[done - 1] / Cs[done - 2]) if done > 1 else 1.0
-    return min(float((Cs[done] / Cs[done - 1]) ** min(max(power, 0.0), 1.0)), _LARGEST_GROWTH)

@@ -1,68 +1,76 @@
-"""Dask arrays and data frames as matching blocks of rows, and predictions that stay lazy."""
+"""The estimators' checks and predictions, applied to each block of a Dask collection."""
 
 import copy
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
-import dask
-import dask.array as da
 import numpy as np
-from scipy import sparse
 from sklearn.metrics import accuracy_score
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from hingeline.estimators.validation import check_features, check_weights, is_dask
+from hingeline.backends.dask.blocks import aligned_blocks, example_row, map_rows, plain_block, sum_blocks
+from hingeline.backends.dask.hosts import Partition
+from hingeline.backends.dask.partitions import Block, Partitions
+from hingeline.estimators.validation import (
+    check_features,
+    check_labels,
+    check_weights,
+    encode_labels,
+    weigh_classes,
+)
 
 
-def example_row(X: Any) -> Any:
-    """A row of zeros with X's columns, for the checks and the questions that need no data."""
-    if X.ndim != 2:
-        raise ValueError(f"Expected a 2D Dask array or a data frame for X, got {X.ndim} dimension(s).")
-    if not isinstance(X, da.Array):
-        if texts := [name for name, dtype in X.dtypes.items() if dtype.kind not in "fiub"]:
-            raise ValueError(f"X's columns must hold numbers, and these do not: {texts}.")
-        return type(X._meta)(np.zeros((1, len(X.columns))), columns=X.columns)
-    if np.isnan(X.shape[1]):
-        raise ValueError("The number of X's columns is unknown. Call X.compute_chunk_sizes() first.")
-    return sparse.csr_array((1, X.shape[1]))
+def collection_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Partitions:
+    """A Dask array or data frame as training data."""
+    if y is None:
+        check_labels(estimator, X, y)
+    check_features(estimator, example_row(X), reset=True)
+    blocks = aligned_blocks(X, y=y, sample_weight=sample_weight)
+    partitions = [Partition(_read, (n, estimator.n_features_in_, *parts)) for n, parts in enumerate(blocks)]
+    return partitioned_data(estimator, partitions, keep_multipliers=True)
 
 
-def plain_block(block: Any) -> Any:
-    """Any sparse block as SciPy's CSR; a dense one as it is."""
-    return block.tocsr() if hasattr(block, "tocsr") else block
+def partitioned_data(
+    estimator: Any, partitions: Sequence[Partition], *, keep_multipliers: bool
+) -> Partitions:
+    if estimator.probability:
+        raise ValueError("Probabilities need cross-validation, which works in memory only. Fit without them.")
+    weigh = partial(weigh_classes, estimator.class_weight)
+    return Partitions(partitions, estimator.n_features_in_, weigh, keep_multipliers)
 
 
-def aligned_blocks(X: Any, **vectors: Any) -> list[tuple[Any, ...]]:
-    """For each partition of X, its delayed block and those of the vectors, which may be None or in memory."""
-    X = _whole_rows(X)
-    given = [vector for vector in vectors.values() if vector is not None]
-    if not all(is_dask(vector) and _in_step(X, vector) for vector in given):
-        lengths = _lengths(X)
-        vectors = {name: _cut(name, vector, lengths) for name, vector in vectors.items()}
-    columns = [[None] * X.npartitions if part is None else _blocks(part) for part in (X, *vectors.values())]
-    return list(zip(*columns, strict=True))
+def as_block(X: Any, y: np.ndarray, sample_weight: Any) -> Block:
+    return Block(X, *encode_labels(y), check_weights(X, sample_weight))
 
 
-def lazily(estimator: Any, method: str, X: Any) -> da.Array:
+def lazily(estimator: Any, method: str, X: Any) -> Any:
     """One of an estimator's methods, on each block of X when that is computed."""
-    row, shared = _detached(estimator, X)
-    empty = getattr(estimator, method)(row)[:0]
-    if not isinstance(X, da.Array):
-        shape = (np.nan, *empty.shape[1:])
-        parts = (dask.delayed(_apply)(block, shared, method, empty) for block in _blocks(X))
-        return da.concatenate([da.from_delayed(part, shape, meta=empty) for part in parts])
-    X = _whole_rows(X)
-    layout = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
-    return X.map_blocks(_apply, shared, method, empty, meta=empty, **layout)
+    row, model = _detached(estimator, X)
+    return map_rows(getattr(model, method), X, getattr(model, method)(row)[:0])
 
 
 def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     """``score``, with only two numbers from each partition."""
-    shared = _detached(estimator, X)[1]
-    blocks = aligned_blocks(X, y=y, sample_weight=sample_weight)
-    right, total = np.sum(dask.compute(*(dask.delayed(_hits)(shared, *parts) for parts in blocks)), axis=0)
+    right, total = sum_blocks(partial(_hits, _detached(estimator, X)[1]), X, y=y, sample_weight=sample_weight)
     if not total:
         raise ValueError("X has no rows with any weight, so there is nothing to score.")
     return float(right / total)
+
+
+def _read(number: int, width: int, X: Any, y: Any, sample_weight: Any) -> Iterator[Block]:
+    try:
+        for name, vector in ("y", y), ("sample_weight", sample_weight):
+            if vector is not None and len(vector) != X.shape[0]:
+                raise ValueError(f"X has {X.shape[0]:,} rows, but {name} has {len(vector):,}.")
+        if X.shape[0]:
+            X = check_array(plain_block(X), accept_sparse="csr", ensure_all_finite=False)
+            if X.shape[1] != width:
+                raise ValueError(f"X has {X.shape[1]:,} features, where {width:,} are expected.")
+            yield as_block(X, check_labels(None, X, y), sample_weight)
+    except ValueError as error:
+        raise ValueError(f"Partition {number}: {error}") from None
 
 
 def _detached(estimator: Any, X: Any) -> tuple[Any, Any]:
@@ -71,7 +79,7 @@ def _detached(estimator: Any, X: Any) -> tuple[Any, Any]:
     check_features(estimator, row := example_row(X), reset=False)
     model = copy.copy(estimator)
     vars(model).pop("_multipliers", None)
-    return row, dask.delayed(copy.deepcopy(model), traverse=False)
+    return row, copy.deepcopy(model)
 
 
 def _hits(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
@@ -80,47 +88,3 @@ def _hits(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]
         return 0.0, 0.0
     predicted = model.predict(plain_block(X))
     return accuracy_score(y, predicted, normalize=False, sample_weight=weights), weights.sum()
-
-
-def _apply(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
-    return getattr(model, method)(plain_block(block)) if block.shape[0] else empty
-
-
-def _whole_rows(X: Any) -> Any:
-    return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.ndim == 2 and X.numblocks[1] > 1 else X
-
-
-def _blocks(collection: Any) -> list[Any]:
-    if isinstance(collection, da.Array):
-        return list(collection.to_delayed().ravel())
-    # Optimised apart, a frame and its column of labels would have their partitions merged differently.
-    return list(collection.to_delayed(optimize_graph=False))
-
-
-def _known_lengths(collection: Any) -> tuple[int, ...] | None:
-    known = isinstance(collection, da.Array) and not np.isnan(collection.shape[0])
-    return collection.chunks[0] if known else None
-
-
-def _in_step(X: Any, vector: Any) -> bool:
-    """Whether the partitions pair up. Those of unknown length are taken to, and are checked when read."""
-    return bool(X.npartitions == vector.npartitions and _known_lengths(X) == _known_lengths(vector))
-
-
-def _lengths(collection: Any) -> tuple[int, ...]:
-    return _known_lengths(collection) or dask.compute(*(block.shape[0] for block in _blocks(collection)))
-
-
-def _cut(name: str, vector: Any, lengths: tuple[int, ...]) -> da.Array | None:
-    if vector is None:
-        return None
-    if not is_dask(vector):
-        vector = np.asarray(vector)
-        vector = da.from_array(np.full(sum(lengths), vector) if vector.ndim == 0 else vector, -1, name=False)
-    elif not isinstance(vector, da.Array):
-        vector = vector.to_dask_array(lengths=True)
-    elif _known_lengths(vector) is None:
-        vector = vector.copy().compute_chunk_sizes()
-    if vector.shape[0] != sum(lengths):
-        raise ValueError(f"X has {sum(lengths):,} rows, but {name} has {vector.shape[0]:,}.")
-    return vector.rechunk((lengths, *vector.shape[1:]))

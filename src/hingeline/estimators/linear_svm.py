@@ -1,13 +1,12 @@
 """The exact linear SVM as a scikit-learn classifier."""
 
 import numbers
-import time
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from hingeline.estimators.certified import CertifiedClassifier
+from hingeline.estimators.certified import CertifiedClassifier, objective_of, settings_of
 from hingeline.estimators.cross_validation import CrossValidation
 from hingeline.estimators.folds import make_folds
 from hingeline.estimators.validation import (
@@ -17,8 +16,7 @@ from hingeline.estimators.validation import (
     is_dask,
     weighted_labels,
 )
-from hingeline.solvers.driver import solve
-from hingeline.threads import team
+from hingeline.training import Arrays, fit, session
 
 
 class LinearSVM(CertifiedClassifier):
@@ -131,27 +129,27 @@ class LinearSVM(CertifiedClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X, an array, sparse matrix, data frame or Dask collection. X is never modified."""
-        began = time.perf_counter()
         self._validate_params()
-        if is_dask(X):
-            from hingeline.estimators.partitioned import solve_collection  # Dask is an extra
+        objective, settings, calibration = objective_of(self), settings_of(self), None
+        with self._unchanged_on_failure():
+            self.temperature_ = None
+            if is_dask(X):
+                from hingeline.estimators.dask_blocks import collection_data  # Dask is an extra
 
-            with self._unchanged_on_failure():
-                solution = solve_collection(self, X, y, sample_weight, began)
-            self._adopt(*solution)
-            return self
-        with self._unchanged_on_failure(), team(self.n_jobs) as threads:
-            X = check_features(self, X, reset=True)
-            y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
-            classes, labels, weights = weighted_labels(y, weights, self.class_weight)
-            problem = self._problem(X, labels, weights, len(classes), self.C, threads)
-            calibration, self.temperature_ = None, None
-            if self.probability:
-                folds = make_folds(None, X, labels, weights, classes)
-                calibration = CrossValidation(self, X, labels, weights, len(classes), folds, began)
-                self.temperature_ = calibration.temperature_at(self.C, threads)
-            certificate, report = solve(problem, self._settings(), self._warm_model(problem, classes), began)
-        self._adopt(certificate, report, classes)
+                solution = fit(objective, collection_data(self, X, y, sample_weight), settings, self.warm())
+            else:
+                X = check_features(self, X, reset=True)
+                y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
+                classes, labels, weights = weighted_labels(y, weights, self.class_weight)
+                with session(objective, Arrays(X, labels, weights, classes), settings) as opened:
+                    if self.probability:
+                        folds = make_folds(None, X, labels, weights, classes)
+                        calibration = CrossValidation(
+                            self, X, labels, weights, len(classes), folds, settings.began
+                        )
+                        self.temperature_ = calibration.temperature_at(self.C, opened.team)
+                    solution = opened.fit(objective, self.warm())
+        self.adopt(solution)
         if calibration:
             calibration.warn_of_shortfalls()
         return self

@@ -1,8 +1,8 @@
 """LinearSVM with C chosen by cross-validation."""
 
 import numbers
-import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -10,15 +10,14 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from hingeline.estimators.calibration import fit_temperature
-from hingeline.estimators.certified import CertifiedClassifier
+from hingeline.estimators.certified import CertifiedClassifier, objective_of, settings_of
 from hingeline.estimators.cross_validation import CrossValidation, HeldOut
 from hingeline.estimators.folds import make_folds
 from hingeline.estimators.grid import default_grid
 from hingeline.estimators.linear_svm import LinearSVM
 from hingeline.estimators.validation import check_features, check_labels, check_weights, weighted_labels
 from hingeline.metrics import predicted
-from hingeline.solvers.driver import solve
-from hingeline.threads import team
+from hingeline.training import Arrays, session
 
 _TIE = 1e-12  # mean scores this close differ by rounding only
 
@@ -113,27 +112,28 @@ class LinearSVMCV(CertifiedClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose ``C_`` and fit with it. Rows that share a value of ``groups`` are held out together."""
-        began = time.perf_counter()
         self._validate_params()
-        with self._unchanged_on_failure(), team(self.n_jobs) as threads:
+        settings = settings_of(self)
+        with self._unchanged_on_failure(), ExitStack() as stack:
             X = check_features(self, X, reset=True)
             y, row_weights = check_labels(self, X, y), check_weights(X, sample_weight)
             classes, labels, weights = weighted_labels(y, row_weights, self.class_weight)
             folds = make_folds(self.cv, X, labels, weights, classes, groups)
-            problem = self._problem(X, labels, weights, len(classes), 1.0, threads)
+            opened = stack.enter_context(
+                session(objective_of(self), Arrays(X, labels, weights, classes), settings)
+            )
             counted = isinstance(self.Cs, numbers.Integral)
-            self.Cs_ = default_grid(problem, weights, self.Cs) if counted else _ascending(self.Cs)
-            search = CrossValidation(self, X, labels, weights, len(classes), folds, began)
+            self.Cs_ = default_grid(opened.problem, weights, self.Cs) if counted else _ascending(self.Cs)
+            search = CrossValidation(self, X, labels, weights, len(classes), folds, settings.began)
             judge = self._judge(search, classes, None if sample_weight is None else row_weights)
-            verdicts = search.run(self.Cs_.tolist(), judge, threads)
+            verdicts = search.run(self.Cs_.tolist(), judge, opened.team)
             self.scores_ = np.array([[verdict.score for verdict in path] for path in verdicts], dtype=float)
             best = _best_column(self.scores_)
             self.C_ = float(self.Cs_[best])
             kept = [path[best].held_out_scores for path in verdicts]
             self.temperature_ = search.temperature(kept) if self.probability else None
-            problem = problem.with_form(self._form(len(classes), self.C_), problem.penalty)
-            certificate, report = solve(problem, self._settings(), self._warm_model(problem, classes), began)
-        self._adopt(certificate, report, classes)
+            solution = opened.fit(objective_of(self, C=self.C_), self.warm())
+        self.adopt(solution)
         search.warn_of_shortfalls()
         return self
 

@@ -181,6 +181,12 @@ def as_matrix(X: Any) -> Matrix:
     return Matrix(storage, X.shape)
 
 
+def canonical_matrix(X: Any) -> Matrix:
+    """As ``as_matrix``, with the indices checked, and on a copy if some entry is stored more than once."""
+    matrix = as_matrix(X)
+    return as_matrix(X.tocoo().tocsr()) if matrix.has_repeated_entries(slice(0, X.shape[0])) else matrix
+
+
 def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     # Numba compiles once per layout and write flag, so every input gets the same ones.
     view = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()

@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import overload
 
 from hingeline.jit import INLINE_OPTIONS, inline
-from hingeline.matrix.lanes import load, prefetch, shrunk, store, zeros_for
+from hingeline.matrix.simd import load, prefetch, shrunk, store, zeros_for
 
 
 class Dense(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.jit import inline
-from hingeline.matrix.lanes import load, store
+from hingeline.matrix.simd import load, store
 from hingeline.matrix.storage import Storage, row_axpy, row_dot
 
 

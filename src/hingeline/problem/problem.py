@@ -34,6 +34,7 @@ class Problem:
     moments: Moments | None = None  # of the columns; wide sparse data may never need them
     squared_norms: np.ndarray | None = None  # of the rows, likewise
     n_rows: int = 0  # with those of no weight
+    classes: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def model_shape(self) -> tuple[int, int]:

@@ -18,6 +18,8 @@ class Settings:
     solver: str = "auto"
     seed: int = 0
     verbose: bool = False
+    n_jobs: int | None = None
+    began: float = 0.0  # the ``perf_counter`` from which ``max_time`` counts; 0 for the start of the fit
     cancelled: Callable[[], bool] = bool  # Ctrl-C reaches only the main thread, which passes it on here
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hingeline.jit import lean_kernel
-from hingeline.matrix.lanes import greater, largest, lesser, load, magnitude, store, zeros_for
+from hingeline.matrix.simd import greater, largest, lesser, load, magnitude, store, zeros_for
 from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.coupled import Rivals, Scratch
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
-from hingeline.matrix.lanes import LANES, largest, load, magnitude, prefetch, store, zeros_for
+from hingeline.matrix.simd import LANES, largest, load, magnitude, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.sweep import (

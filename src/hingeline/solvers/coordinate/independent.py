@@ -3,7 +3,7 @@
 import numpy as np
 
 from hingeline.jit import lean_kernel
-from hingeline.matrix.lanes import (
+from hingeline.matrix.simd import (
     greater,
     largest,
     lesser,

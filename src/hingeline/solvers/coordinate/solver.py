@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hingeline.matrix.lanes import LANES
+from hingeline.matrix.simd import LANES
 from hingeline.problem.certificate import Certificate
 from hingeline.solvers.base import Settings, Watch
 from hingeline.solvers.coordinate.iterate import Iterate

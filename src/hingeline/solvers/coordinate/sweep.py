@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
-from hingeline.matrix.lanes import (
+from hingeline.matrix.simd import (
     greater,
     largest,
     lesser,

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from hingeline.matrix.lanes import LANES, from_panels, to_panels, zero_panels
+from hingeline.matrix.simd import LANES, from_panels, to_panels, zero_panels
 from hingeline.problem.form import Form
 from hingeline.solvers.coordinate import coasting, coupled, independent
 from hingeline.solvers.coordinate.iterate import Iterate

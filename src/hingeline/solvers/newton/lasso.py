@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hingeline.jit import lean_kernel
-from hingeline.matrix.lanes import shrunk
+from hingeline.matrix.simd import shrunk
 
 _SWEEPS = 20  # in a round; they cost about as much as its factors
 _MOST_ROUNDS = 10

@@ -2,25 +2,29 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from hingeline.problem.form import Form
-from hingeline.problem.problem import Problem
+
+
+class Multipliers(Protocol):
+    @property
+    def support(self) -> Any:
+        """The numbers of the rows that have a non-zero multiplier."""
+
+    @property
+    def signed(self) -> Any:
+        """The coefficients of those rows in ``A' alpha``."""
 
 
 @dataclass
-class Multipliers:
+class DenseMultipliers:
     form: Form
     alpha: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-
-    @classmethod
-    def of(cls, problem: Problem) -> "Multipliers":
-        whole = problem.whole
-        assert whole is not None
-        return cls(whole.form, whole.certified, whole.labels, whole.weights)
 
     @cached_property
     def support(self) -> np.ndarray:
@@ -28,7 +32,6 @@ class Multipliers:
 
     @cached_property
     def signed(self) -> np.ndarray:
-        """The coefficients of the support rows in ``A' alpha``."""
         rows = self.support
         multipliers = self.alpha[:, rows] * self.weights[rows]
         own = self.labels[rows] == np.arange(len(multipliers))[:, None] + self.form.first_class

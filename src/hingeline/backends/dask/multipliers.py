@@ -9,8 +9,8 @@ import numpy as np
 
 from hingeline.backends.dask import sums
 from hingeline.backends.dask.shards import ClusterShards
-from hingeline.estimators.multipliers import Multipliers
 from hingeline.problem.form import Form
+from hingeline.problem.multipliers import DenseMultipliers
 from hingeline.problem.shards import Shard
 
 
@@ -53,7 +53,7 @@ def _support_size(shard: Shard) -> list[int]:
 
 
 def _support(shard: Shard) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    multipliers = Multipliers(shard.form, shard.certified, shard.labels, shard.weights)
+    multipliers = DenseMultipliers(shard.form, shard.certified, shard.labels, shard.weights)
     return [shard.first_row + multipliers.support], [multipliers.signed]
 
 

@@ -1,0 +1,1 @@
+"""Rows in shards, and the compiled kernels that work on one shard. Threads or Dask distribute them."""

@@ -1,0 +1,128 @@
+"""The one way in: ``fit(objective, data, settings, warm)``, or a ``Session`` for several fits on one X."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hingeline.backends.cpu.arrays import Arrays
+from hingeline.problem.multipliers import DenseMultipliers, Multipliers
+from hingeline.problem.objective import Objective
+from hingeline.problem.problem import Problem
+from hingeline.problem.warm_start import carry_over
+from hingeline.solvers.base import Settings
+from hingeline.solvers.driver import solve
+from hingeline.solvers.report import Report
+from hingeline.threads import Team, team
+
+__all__ = ["Arrays", "Data", "Objective", "Session", "Settings", "Solution", "WarmStart", "fit", "session"]
+
+
+class Data(Protocol):
+    """Labelled rows in some backend: ``Arrays`` in memory, or Dask's ``Partitions``."""
+
+    def open(self, objective: Objective, team: Team) -> AbstractContextManager[Problem]:
+        """Check and measure the rows, and keep them ready until the block ends."""
+
+    def multipliers(self, problem: Problem) -> Multipliers | None: ...
+
+
+class Solution(NamedTuple):
+    classes: np.ndarray
+    coef: np.ndarray  # in X's own units, as is the intercept
+    intercept: np.ndarray
+    scale: np.ndarray | None  # what ``standardize`` divided each column by
+    report: Report
+    multipliers: Multipliers | None
+
+
+class WarmStart(NamedTuple):
+    """An earlier fit. Whatever does not match the data at hand is ignored."""
+
+    classes: np.ndarray
+    coef: np.ndarray
+    intercept: np.ndarray
+    multipliers: Multipliers | None = None
+
+
+def fit(objective: Objective, data: Data, settings: Settings, warm: WarmStart | None = None) -> Solution:
+    """Minimise the objective. A fit that falls short says so in its report, and does not warn."""
+    with session(objective, data, settings) as opened:
+        return opened.fit(objective, warm)
+
+
+@contextmanager
+def session(objective: Objective, data: Data, settings: Settings) -> Iterator["Session"]:
+    settings = replace(settings, began=settings.began or time.perf_counter())
+    with team(settings.n_jobs) as threads, data.open(objective, threads) as problem:
+        yield Session(problem, data, settings, threads)
+
+
+class Session:
+    """Rows that are ready for fits. Their objectives may differ in C, loss, delta and penalty.
+
+    A solution's multipliers hold until the session's next fit.
+    """
+
+    def __init__(self, problem: Problem, data: Data, settings: Settings, team: Team) -> None:
+        self.problem, self.data, self.settings, self.team = problem, data, settings, team
+        self._model: np.ndarray | None = None  # of the last fit, in the problem's units
+        self._trail: list[tuple[float, float]] = []  # C and the multipliers' sum, along the current path
+
+    def fit(self, objective: Objective, warm: WarmStart | None = None) -> Solution:
+        """Start from zero or from ``warm``, whatever was fitted before."""
+        self._trail.clear()
+        self._pose(objective, growth=0.0)
+        return self._solve(None if warm is None else self._warm_model(warm))
+
+    def refit(self, objective: Objective) -> Solution:
+        """Start from the last fit, if there is one. Calls with ascending C follow a path."""
+        if self._model is None:
+            return self.fit(objective)
+        assert self.problem.whole is not None
+        self._trail.append((self.problem.form.C, float(self.problem.whole.certified.sum())))
+        self._pose(objective, self._growth(objective.C))
+        return self._solve(self._model.copy())
+
+    def _pose(self, objective: Objective, growth: float) -> None:
+        """Change the objective, and start from ``growth`` times the last fit's multipliers."""
+        self.problem = self.problem.with_form(*objective.parts(len(self.problem.classes)))
+        if self._model is not None:
+            carry_over(self.problem, growth)
+
+    def _solve(self, start: np.ndarray | None) -> Solution:
+        problem = self.problem
+        certificate, report = solve(problem, self.settings, start, self.settings.began)
+        self._model, multipliers = certificate.model, self.data.multipliers(problem)
+        coef, intercept = problem.units.to_user(self._model)
+        return Solution(problem.classes, coef, intercept, problem.units.scale, report, multipliers)
+
+    def _warm_model(self, warm: WarmStart) -> np.ndarray | None:
+        """The earlier model in the problem's units. Its multipliers go to the rows, if those are the same."""
+        problem, earlier = self.problem, warm.multipliers
+        shape = problem.form.n_columns, problem.n_features
+        if warm.coef.shape != shape or not np.array_equal(warm.classes, problem.classes):
+            return None
+        whole = problem.whole
+        if whole and isinstance(earlier, DenseMultipliers) and np.array_equal(earlier.labels, whole.labels):
+            whole.certified[:] = earlier.alpha
+            carry_over(problem)
+        model = problem.units.from_user(warm.coef, warm.intercept)
+        model[:, -1] *= problem.form.bias
+        return model
+
+    def _growth(self, C: float) -> float:
+        """The multipliers' likely growth on the way to this C: the same power of C as in the last step.
+
+        With fewer rows than features the classes come apart, and scaling the multipliers overshoots.
+        """
+        (earlier_C, earlier), (last_C, last) = self._trail[-2:][0], self._trail[-1]
+        wide = self.problem.n_rows < self.problem.n_features
+        if wide or np.inf in (C, last_C, earlier_C) or not (earlier and last):
+            return 1.0
+        power = 1.0 if last_C == earlier_C else math.log(last / earlier, last_C / earlier_C)
+        return min(float((C / last_C) ** min(max(power, 0.0), 1.0)), 4.0)
