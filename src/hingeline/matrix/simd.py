@@ -1,7 +1,7 @@
 """Several classes' numbers in one SIMD value, so that a single visit to a sparse row serves them all.
 
 A *panel* holds one line of ``LANES`` float32 numbers for each feature or row. Kernels written with these
-operations also take a float64 vector, as a panel of one lane.
+operations also take a float64 vector, as a panel of one lane, and panels of float64 for exact sums.
 Numba's own vectoriser cannot do this: it will not keep a short array in registers across a loop.
 """
 
@@ -24,24 +24,25 @@ intrinsic: Callable[[Any], Any] = extending.intrinsic  # its own annotations cou
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, number: Any) -> None:
+        super().__init__(name=f"Lanes({number})")
+        self.line = ir.VectorType(number, LANES)
 
 
-_LANES_TYPE, _LINE = _LanesType(), ir.VectorType(ir.FloatType(), LANES)
+_SINGLE, _DOUBLE = _LanesType(ir.FloatType()), _LanesType(ir.DoubleType())
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _LINE)
+        super().__init__(manager, lanes_type, lanes_type.line)
 
 
-def zero_panels(width: int, lines: int) -> np.ndarray:
+def zero_panels(width: int, lines: int, dtype: type = np.float32) -> np.ndarray:
     """Enough panels for lines of this width. Each line starts on a cache line."""
     count = -(-width // LANES)
-    size, item = count * lines * LANES, np.dtype(np.float32).itemsize
-    buffer = np.zeros(size + CACHE_LINE // item, np.float32)
+    size, item = count * lines * LANES, np.dtype(dtype).itemsize
+    buffer = np.zeros(size + CACHE_LINE // item, dtype)
     start = -buffer.ctypes.data % CACHE_LINE // item
     return buffer[start : start + size].reshape(count, lines, LANES)
 
@@ -71,7 +72,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> tupl
 
 
 def _line_type(panel: Any) -> Any:
-    return {(2, types.float32): _LANES_TYPE, (1, types.float64): types.float64}[panel.ndim, panel.dtype]
+    lines = {(2, types.float32): _SINGLE, (2, types.float64): _DOUBLE, (1, types.float64): types.float64}
+    return lines[panel.ndim, panel.dtype]
 
 
 @intrinsic
@@ -114,11 +116,17 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-def _spread(builder: Any, value: Any) -> Any:
+@intrinsic
+def widened(_: Any, value: Any) -> Any:
+    """The same lanes in float64."""
+    return _DOUBLE(value), lambda context, builder, signature, values: _spread(builder, *values, _DOUBLE.line)
+
+
+def _spread(builder: Any, value: Any, line: Any) -> Any:
     if isinstance(value.type, ir.VectorType):
-        return value
-    value = builder.fptrunc(value, _LINE.element)
-    first = builder.insert_element(ir.Constant(_LINE, None), value, cgutils.int32_t(0))
+        return builder.fpext(value, line)  # llvmlite skips a cast to the same type
+    value = builder.fptrunc(value, line.element)
+    first = builder.insert_element(ir.Constant(line, None), value, cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None))
 
 
@@ -126,13 +134,15 @@ def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
     """An operation on two values, of which a lone number stands in every lane."""
 
     def operation(_: Any, left: Any, right: Any) -> Any:
-        operands = [side if side == _LANES_TYPE else types.float64 for side in (left, right)]
-        wide = _LANES_TYPE in operands
+        operands = [side if side in (_SINGLE, _DOUBLE) else types.float64 for side in (left, right)]
+        wide = _DOUBLE if _DOUBLE in operands else _SINGLE if _SINGLE in operands else None
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return build(builder, *(_spread(builder, value) if wide else value for value in arguments))
+            return build(
+                builder, *(_spread(builder, each, wide.line) if wide else each for each in arguments)
+            )
 
-        return (_LANES_TYPE if wide else types.float64)(*operands), generate
+        return (wide or types.float64)(*operands), generate
 
     return intrinsic(operation)
 
@@ -143,7 +153,7 @@ def _across(build: Callable[[Any, Any, Any], Any]) -> Any:
     def operation(_: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             folded = arguments[0]
-            if value != _LANES_TYPE:
+            if value not in (_SINGLE, _DOUBLE):
                 return folded
             while (half := folded.type.count // 2) > 0:
                 masks = (
@@ -175,7 +185,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
     @overload(symbol, jit_options=INLINE_OPTIONS)
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
-        return (lambda left, right: operation(left, right)) if _LANES_TYPE in (left, right) else None
+        return (lambda left, right: operation(left, right)) if {_SINGLE, _DOUBLE} & {left, right} else None
 
 
 _define(operator.add, "fadd")

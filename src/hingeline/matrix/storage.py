@@ -67,6 +67,8 @@ def _term(X: Storage, i: int, p: int, w: np.ndarray) -> Any:
 
 
 def _dense_dot(X: Dense, i: int, w: np.ndarray) -> Any:
+    if w.ndim == 2:
+        return _panel_dot(X, i, w)
     total = zeros_for(w)
     start, stop = span(X, i)
     for p in range(start, stop):
@@ -74,8 +76,8 @@ def _dense_dot(X: Dense, i: int, w: np.ndarray) -> Any:
     return total
 
 
-def _csr_dot(X: Csr, i: int, w: np.ndarray) -> Any:
-    # Unrolled by hand, as the compiler would use gather instructions, which are slower than single loads.
+def _unrolled_dot(X: Storage, i: int, w: np.ndarray) -> Any:
+    # By hand: on CSR the compiler would use slow gather instructions, and on a panel keep only one sum.
     first = second = third = fourth = zeros_for(w)
     p, stop = span(X, i)
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
@@ -89,7 +91,8 @@ def _csr_dot(X: Csr, i: int, w: np.ndarray) -> Any:
     return first + second + third + fourth
 
 
-row_dot = _per_storage(_dense_dot, _csr_dot)  # X[i] @ w, for a vector or a panel w
+_panel_dot = inline(_unrolled_dot)
+row_dot = _per_storage(_dense_dot, _unrolled_dot)  # X[i] @ w, for a vector or a panel w
 
 
 @inline

@@ -61,6 +61,7 @@ def sweep(
     """Sweep the rows in random order until ``pace`` says to stop, for one column or a panel of them.
 
     ``signs`` has a line for each class: +1 in its own column, -1 in the others and 0 in unused lanes.
+    ``data.weights`` may be a panel too, with a weight for each lane.
     """
     softness = 0.5 / form.C if form.squared else 0.0
     size, visits, sweeps, reach, seen, travel = len(order), 0, 0, pace.reach, pace.seen, 0.0
@@ -73,23 +74,23 @@ def sweep(
             prefetch_row(data.X, ahead)
             prefetch(alpha, ahead * (alpha.size // len(alpha)))
             i = order[place]
-            side, weight, old = load(signs, data.labels[i]), data.weights[i], load(alpha, i)
+            side, weight, old = load(signs, data.labels[i]), load(data.weights, i), load(alpha, i)
             z = form.delta * (2.0 * side * side - 1.0) - side * shrunk_score(data, form, i, w, pace.threshold)
             curvature = weight * norms[i] + softness
-            wanted = old + (z - softness * old) * (1 / curvature)
+            wanted = old + (z - softness * old) * ratio(1.0, curvature)
             new = lesser(greater(wanted, 0.0), form.cap)
             change = magnitude(new - old)
             gap, worst = gap + weight * own_gap(form, old, z), greater(worst, z)
             stretched_gap = stretched_gap + weight * own_gap(form, old, stretched(form, z, pace.stretch))
             misfit, mass = misfit + weight * old * magnitude(z), mass + weight * new
             surplus = surplus + weight * curvature * new * (wanted - new)
-            heat[i] = curvature * largest(change)
+            correction = curvature * change
+            heat[i] = largest(correction)
             if heat[i] > 0:
                 store(alpha, i, new)
                 add_row(data, form, i, pace.boost * weight * side * (new - old), w)
-                correction = curvature * change
                 unrest, restless = unrest + correction * correction, restless + ratio(change, change + 1e-30)
-            elif curvature * largest(lesser(wanted, form.cap - wanted)) < -reach:
+            elif largest(curvature * lesser(wanted, form.cap - wanted)) < -reach:
                 continue
             order[kept] = i
             kept += 1
