@@ -48,12 +48,14 @@ class Team:
 @contextmanager
 def team(n_jobs: int | None) -> Iterator[Team]:
     """Threads that end with the block. ``None`` means as many as BLAS may use; -1 means every core."""
-    with _BLAS.single_threaded() as allowed:
+    with _PROCESS_BLAS.single_threaded() as shared, _THREAD_BLAS.single_threaded() as own:
+        # A limit holds for every BLAS, whereas some packages bring one that only ever has one thread.
+        allowed = max(shared + own, default=0) or _environment_limit()
         if n_jobs is None:
             size = min(allowed, _cores())
         else:
             size = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
-        pool = ThreadPoolExecutor(max(1, size - 1), thread_name_prefix="hingeline")
+        pool = ThreadPoolExecutor(max(1, size - 1), "hingeline", initializer=_THREAD_BLAS.lower)
         threads = Team(size, pool)
         try:
             yield threads
@@ -63,7 +65,9 @@ def team(n_jobs: int | None) -> Iterator[Team]:
 
 
 class _BlasLimit:
-    """BLAS's thread count belongs to the process: the first fit to start lowers it, the last restores it."""
+    """The thread counts that belong to the process: the first fit to start lowers them, the last restores."""
+
+    per_thread = False
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -71,28 +75,55 @@ class _BlasLimit:
         self._original: list[int] = []
 
     @contextmanager
-    def single_threaded(self) -> Iterator[int]:
+    def single_threaded(self) -> Iterator[list[int]]:
+        """Yields the counts from before."""
         with self._lock:
             if self._users == 0:
-                self._original = [library.num_threads for library in _blas_libraries()]
-                self._set([1] * len(self._original))
+                self._original = [library.num_threads for library in self._libraries()]
+                self.lower()
             self._users += 1
         try:
-            # A limit holds for every BLAS, whereas some packages bring one that only ever has one thread.
-            yield max(self._original, default=_cores())
+            yield self._original
         finally:
             with self._lock:
                 self._users -= 1
                 if self._users == 0:
-                    self._set(self._original)
+                    for library, count in zip(self._libraries(), self._original, strict=True):
+                        if library.num_threads == 1:  # any other count was set by the user meanwhile
+                            _set_threads(library, count)
+
+    def lower(self) -> None:
+        for library in self._libraries():
+            _set_threads(library, 1)
 
     def renew_lock(self) -> None:
         self._lock = threading.Lock()
 
-    @staticmethod
-    def _set(counts: list[int]) -> None:
-        for library, count in zip(_blas_libraries(), counts, strict=True):
-            library.set_num_threads(count)
+    def _libraries(self) -> list[Any]:
+        return [library for library in _blas_libraries() if _is_per_thread(library) == self.per_thread]
+
+
+class _ThreadBlasLimit(_BlasLimit, threading.local):
+    """The thread counts that each thread has for itself."""
+
+    per_thread = True
+
+
+def _is_per_thread(library: Any) -> bool:
+    layer = getattr(library, "threading_layer", None)
+    return bool(library.internal_api == "mkl" or (library.internal_api, layer) == ("openblas", "openmp"))
+
+
+def _set_threads(library: Any, count: int) -> None:
+    # threadpoolctl's set_num_threads gives OpenBLAS to the first thread that calls it and ignores all others,
+    # but one thread's fit may have to restore what another's lowered.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
+def _environment_limit() -> int:
+    """For a BLAS that threadpoolctl cannot see, such as Accelerate. joblib sets both in its workers."""
+    texts = (os.environ.get(name, "").split(",")[0] for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))
+    return min((int(text) for text in texts if text.isdecimal() and int(text)), default=_cores())
 
 
 @functools.cache
@@ -105,6 +136,6 @@ def _cores() -> int:
     return joblib.cpu_count()
 
 
-_BLAS = _BlasLimit()
+_PROCESS_BLAS, _THREAD_BLAS = _BlasLimit(), _ThreadBlasLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_BLAS.renew_lock)  # another thread may have held it at the fork
+    os.register_at_fork(after_in_child=_PROCESS_BLAS.renew_lock)  # another thread may have held it
