@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline.estimators.scoring import linear_scores
-from hingeline.estimators.validation import check_features, is_dask
+from hingeline.estimators.validation import as_labels, check_features, is_dask
 
 
 def lazy_on_dask(method: Callable[[Any, Any], np.ndarray]) -> Callable[[Any, Any], Any]:
@@ -50,7 +50,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows that ``predict`` gets right."""
         if not is_dask(X):
-            return float(super().score(X, y, sample_weight))
+            return float(super().score(X, as_labels(y), sample_weight))
         from hingeline.estimators.dask_blocks import accuracy  # Dask is an extra
 
         return accuracy(self, X, y, sample_weight)

@@ -17,7 +17,7 @@ def linear_scores(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray
     scores += intercept
     # A value that is not finite spoils every score of its row, so one column of scores tells.
     if not np.isfinite(scores[:, 0]).all():
-        assert_all_finite(X, input_name="X")
+        assert_all_finite(X.astype(np.float32) if X.dtype.kind == "V" else X, input_name="X")  # V: bfloat16
         raise ValueError("X holds values so large that their scores overflow.")
     return scores
 

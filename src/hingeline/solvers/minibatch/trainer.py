@@ -107,7 +107,7 @@ def checked(X: Any) -> tuple[Any, Matrix]:
     if matrix.has_repeated_entries(everything):
         return checked(X.tocoo().tocsr())
     if not matrix.squared_norms(everything).max() < LARGEST_VALUE**2:
-        assert_all_finite(X, input_name="X")
+        assert_all_finite(matrix.storage.values, input_name="X")
         raise ValueError(f"Input X has a row longer than {LARGEST_VALUE:g}. Rescale its columns.")
     return X, matrix
 
