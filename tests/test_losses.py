@@ -41,6 +41,27 @@ def test_worked_examples():
     assert hinge_loss(np.zeros((3, 10)), [0, 4, 9], delta=0.5) == 9 * 0.5
 
 
+def test_one_row_one_column_and_signed_labels():
+    assert hinge_loss([13, -7, 11], 0, delta=10) == 8
+    assert hinge_loss([13, -7, 11], 0, delta=10, sample_weight=2, reduction="none").tolist() == 16
+    assert hinge_loss_grad([13, -7, 11], 0, delta=10).tolist() == [-1, 0, 1]
+    assert hinge_loss(0.25, -1) == 1.25
+    for y in ([0, 1], [-1, 1], [[-1.0], [1.0]]):
+        assert hinge_loss([0.5, 0.25], y, reduction="none").tolist() == [1.5, 0.75]
+        assert hinge_loss_grad([[0.5], [0.25]], y, reduction="sum").tolist() == [[1], [-1]]
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch", "jax.numpy"])
+def test_half_precision_is_summed_in_float32(library):
+    xp = pytest.importorskip(library)
+    scores, y = xp.full((4, 1000), 300.0, dtype=xp.float16), xp.arange(4)
+    assert float(hinge_loss(scores, y, delta=100)) == 99_900
+    assert float(hinge_loss(scores, y, delta=300, squared=True)) == pytest.approx(999 * 300**2)
+    assert (float(l1(scores)), float(l2(scores))) == pytest.approx((1.2e6, 3.6e8))
+    gradient = hinge_loss_grad(scores, y, delta=100, squared=True)
+    assert (gradient.dtype, float(gradient[0, 0])) == (xp.float16, pytest.approx(-49_950, rel=1e-3))
+
+
 def test_penalties():
     W = [[1, -2], [0, 3]]
     assert (l2(W), l1(W), elastic_net(W, 0.5)) == (14, 6, 13)
@@ -116,9 +137,10 @@ def test_types_are_kept_and_inputs_untouched(function):
         ([[0, 1, 2]], [0.5], {}, "not 0.5"),
         ([[0, 1, 2]], [np.nan], {}, "not nan"),
         ([[0, 1, 2]], ["a"], {}, "class indices"),
-        ([0.5, 1], [-1, 1], {}, "from 0 to 1, not -1"),
-        ([0, 1, 2], 0, {}, "one per row"),
-        ([[0], [1]], [0, 0], {}, "one-dimensional"),
+        ([0.5, 1, 2], [-1, 0, 1], {}, "or -1 and 1, not -1"),
+        ([[0.5, 1]], [-1], {}, "from 0 to 1, not -1"),
+        ([[0, 1], [1, 2]], 0, {}, "one per row"),
+        ([[[0]]], [0], {}, "scores must have shape"),
         ([["a", "b"]], [0], {}, "real numbers"),
         (np.empty((0, 3)), [], {}, "at least one row"),
         ([1.0], [1], {"sample_weight": [0]}, "positive weight"),
@@ -188,3 +210,53 @@ def test_jax_compiles_and_differentiates(form):
     assert np.isnan(compiled(values * np.nan, y)[0])
     with pytest.raises(ValueError, match="not -1"):
         hinge_loss(jax.numpy.asarray(values), y - 1)
+
+
+def test_l1_has_no_gradient_at_zero_in_jax():
+    jax = pytest.importorskip("jax")
+    assert jax.grad(l1)(jax.numpy.array([2.0, 0.0, -3.0])).tolist() == [1, 0, -1]
+
+
+@every_form
+def test_vmap_gives_each_row_its_own_gradient(form):
+    torch, jax = pytest.importorskip("torch"), pytest.importorskip("jax")
+    values, y, options = with_kinks(form, False)
+    weights = options.pop("sample_weight").astype(np.float32)
+    expected = hinge_loss_grad(values, y, sample_weight=weights, reduction="none", **options)
+
+    def loss(scores, y, weight):
+        return hinge_loss(scores, y, sample_weight=weight, reduction="sum", **options)
+
+    for library, array in (torch.func, torch.tensor), (jax, jax.numpy.asarray):
+        assert_allclose(library.vmap(library.grad(loss))(*map(array, (values, y, weights))), expected, 1e-6)
+        assert np.isnan(np.asarray(library.vmap(loss)(*map(array, (values, y + 9, weights))))).all()
+
+
+@every_form
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_pytorch_compiles_one_graph(form):
+    torch = pytest.importorskip("torch")
+    values, y, options = with_kinks(form, False)
+    weights = options.pop("sample_weight")
+
+    def objective(scores, y, weights):
+        return hinge_loss(scores, y, sample_weight=weights, **options) + elastic_net(scores, 0.5)
+
+    torch.compiler.reset()
+    compiled = torch.compile(objective, fullgraph=True, backend="eager")
+    scores = torch.tensor(values, requires_grad=True)
+    loss = compiled(scores, torch.tensor(y), torch.tensor(weights))
+    assert_allclose(loss.item(), objective(values, y, weights), rtol=1e-5)
+    assert compiled(scores, torch.tensor(y + 9), torch.tensor(weights)).isnan()
+    assert compiled(scores, torch.tensor(y), torch.tensor(-weights)).isnan()
+
+
+@every_form
+@both_functions
+def test_no_value_is_read_from_a_device(form, function, monkeypatch):
+    torch = pytest.importorskip("torch")
+    values, y, options = draw(form)
+    options["sample_weight"] = torch.tensor(options["sample_weight"], device="meta")
+    for reading in ("__bool__", "__float__", "__int__", "item"):
+        monkeypatch.setattr(torch.Tensor, reading, lambda _: pytest.fail("This waits for the device."))
+    assert function(torch.tensor(values, device="meta"), torch.tensor(y, device="meta"), **options).is_meta

@@ -5,12 +5,14 @@ through. Anything else that NumPy can read, such as a list, is treated as a NumP
 """
 
 import math
+import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_array_api_obj, is_lazy_array, is_numpy_array
+from array_api_compat import array_namespace, is_array_api_obj, is_jax_array
 
 __all__ = ["elastic_net", "hinge_loss", "hinge_loss_grad", "l1", "l2"]
 
@@ -20,6 +22,15 @@ _FORMS = ("weston_watkins", "crammer_singer", "ovr")
 _REDUCTIONS = ("mean", "sum", "none")
 _BLOCK_SCORES = 1 << 15  # NumPy's temporaries for this many scores stay in the processor's cache
 _SHORT_ROW = 48  # NumPy's loops over fewer classes than this cost more than transposing a block
+
+
+class _Rows(NamedTuple):
+    """The checked arguments, in the library and on the device of the scores."""
+
+    scores: Array  # (rows, classes), or (rows,) for the two-class loss
+    y: Array
+    weights: Array | None
+    single: bool  # whether one row came without a row axis
 
 
 def hinge_loss(
@@ -39,19 +50,20 @@ def hinge_loss(
     - ``"weston_watkins"``: the sum over ``j != y`` of ``h(delta + s_j - s_y)``;
     - ``"crammer_singer"``: the largest of those terms;
     - ``"ovr"``: ``h(delta - s_y)`` plus the sum over ``j != y`` of ``h(delta + s_j)``;
-    - for one-dimensional scores, whatever the form: ``h(delta - s)`` if ``y`` is 1, ``h(delta + s)`` if 0.
+    - for one score a row, whatever the form: ``h(delta - s)`` if ``y`` is 1, ``h(delta + s)`` if 0 or -1.
 
-    `reduction` is ``"mean"`` (divided by the total weight), ``"sum"``, or ``"none"`` for each row's
-    weighted loss. A NaN score gives a NaN loss.
+    A scalar `y` means that `scores` is one row. `reduction` is ``"mean"`` (divided by the total weight),
+    ``"sum"``, or ``"none"`` for each row's weighted loss. A NaN score gives a NaN loss, and 16-bit scores
+    a float32 loss.
     """
     _check_options(delta, multi_class, reduction)
     xp, scores = _floating(scores)
-    scores, y, weights = _checked_rows(xp, scores, y, sample_weight)
+    scores, y, weights, single = _checked_rows(xp, scores, y, sample_weight)
     losses = _by_blocks(partial(_row_losses, xp, delta=delta, squared=squared, form=multi_class), scores, y)
     if weights is not None:
         losses = losses * weights
     if reduction == "none":
-        return losses
+        return losses[0] if single else losses
     return xp.sum(losses) if reduction == "sum" else 1 / _mean_weight(xp, y, weights) * xp.mean(losses)
 
 
@@ -71,8 +83,8 @@ def hinge_loss_grad(
     classes that tie for Crammer-Singer's maximum share it equally.
     """
     _check_options(delta, multi_class, reduction)
-    xp, scores = _floating(scores)
-    scores, y, weights = _checked_rows(xp, scores, y, sample_weight)
+    xp, given = _floating(scores)
+    scores, y, weights, _ = _checked_rows(xp, given, y, sample_weight)
     gradient = _by_blocks(
         partial(_row_gradients, xp, delta=delta, squared=squared, form=multi_class), scores, y
     )
@@ -80,19 +92,21 @@ def hinge_loss_grad(
         gradient = gradient * (weights if scores.ndim == 1 else weights[:, None])
     if reduction == "mean":
         gradient *= 1 / _mean_weight(xp, y, weights) / y.shape[0]
-    return gradient
+    return xp.astype(xp.reshape(gradient, given.shape), given.dtype, copy=False)
 
 
 def l2(W: Array) -> Array:
     """``sum W^2``. The estimators' ``penalty="l2"`` is half of this."""
     xp, W = _floating(W)
+    W = _widened(xp, W)
     return xp.sum(W * W)
 
 
 def l1(W: Array) -> Array:
     """``sum abs(W)``."""
     xp, W = _floating(W)
-    return xp.sum(xp.abs(W))
+    W = _widened(xp, W)
+    return xp.sum(xp.abs(W) * (W != 0))  # JAX gives abs the gradient 1 at 0
 
 
 def elastic_net(W: Array, beta: float) -> Array:
@@ -104,14 +118,15 @@ def _row_losses(xp: Any, scores: Array, y: Array, delta: float, squared: bool, f
     violations, _ = _violations(xp, scores, y, delta, form)
     if scores.ndim == 2 and form == "crammer_singer":
         violations = xp.max(violations, axis=1)
-    # Libraries differ on the gradient of a maximum at its kink; the sign makes it 0 in all of them.
-    terms = violations * (violations if squared else xp.sign(violations))
+    # Libraries differ on the gradient of a maximum at its kink; the mask makes it 0 in all of them.
+    terms = violations * (violations if squared else violations > 0)
     return terms if terms.ndim == 1 else xp.sum(terms, axis=1)
 
 
 def _row_gradients(xp: Any, scores: Array, y: Array, delta: float, squared: bool, form: str) -> Array:
     violations, own = _violations(xp, scores, y, delta, form)
-    slopes = 2 * violations if squared else xp.sign(violations)
+    # The sign, with NaN kept. array_api_compat's own cannot be mapped by vmap.
+    slopes = 2 * violations if squared else xp.ceil(xp.minimum(violations, xp.ones_like(violations[:1])))
     if scores.ndim == 1 or form == "ovr":
         return slopes * _flips(xp, own, scores.dtype)
     if form == "crammer_singer":
@@ -129,12 +144,14 @@ def _violations(xp: Any, scores: Array, y: Array, delta: float, form: str) -> tu
         # Subtracting first keeps delta from being rounded away against large scores.
         shortfall = scores - xp.take_along_axis(scores, y[:, None], axis=1)
         shortfall += delta * xp.astype(~own, scores.dtype)
-    return xp.maximum(shortfall, xp.zeros((), dtype=scores.dtype, device=device(scores))), own
+    return xp.maximum(shortfall, xp.zeros((), dtype=scores.dtype, device=_device(scores))), own
 
 
 def _own_class(xp: Any, scores: Array, y: Array) -> Array:
-    classes = xp.arange(scores.shape[1], device=device(scores))
-    if is_numpy_array(scores) and scores.flags.f_contiguous:  # a mask in the other order would be slow
+    classes = xp.arange(scores.shape[1], device=_device(scores))
+    if (
+        isinstance(scores, np.ndarray) and scores.flags.f_contiguous
+    ):  # a mask in the other order would be slow
         return (classes[:, None] == y).T
     return classes == y[:, None]
 
@@ -146,7 +163,7 @@ def _flips(xp: Any, own: Array, dtype: Any) -> Array:
 
 def _by_blocks(formula: Callable[[Array, Array], Array], scores: Array, y: Array) -> Array:
     """Apply a formula that treats rows separately. NumPy fuses nothing, so it gets cache-sized blocks."""
-    if not is_numpy_array(scores):
+    if not isinstance(scores, np.ndarray):
         return formula(scores, y)
     width = math.prod(scores.shape[1:])
     step = max(1, _BLOCK_SCORES // width)
@@ -175,56 +192,84 @@ def _check_options(delta: float, multi_class: str, reduction: str) -> None:
         raise ValueError(f"delta must be finite and not negative, not {delta}.")
 
 
-def _checked_rows(
-    xp: Any, scores: Array, y: Array, weights: Array | None
-) -> tuple[Array, Array, Array | None]:
-    """Scores, integer labels and weights, all in the library and on the device of the scores."""
-    if scores.ndim not in (1, 2) or (scores.ndim == 2 and scores.shape[1] < 2):
-        raise ValueError(
-            "scores must have one column for each of two or more classes, or be one-dimensional for the "
-            f"two-class loss, but its shape is {tuple(scores.shape)}."
-        )
-    y, wrong = _class_indices(xp, _beside(xp, scores, y, "y"), 2 if scores.ndim == 1 else scores.shape[1])
-    if is_lazy_array(y):  # inside jax.jit a wrong label cannot raise, so its row becomes NaN
-        scores = scores * xp.where(wrong if scores.ndim == 1 else wrong[:, None], xp.nan, 1)
+def _checked_rows(xp: Any, scores: Array, y: Array, weights: Array | None) -> _Rows:
+    y = _beside(xp, scores, y)
+    single = y.ndim == 0 and scores.ndim < 2
+    scores = _widened(xp, scores[None] if single else scores)
+    if scores.ndim not in (1, 2) or 0 in scores.shape[1:]:
+        raise ValueError(f"scores must have shape (rows, classes) or (rows,), not {tuple(scores.shape)}.")
+    if scores.ndim == 2 and scores.shape[1] == 1:
+        scores = scores[:, 0]
+    y, wrong = _class_indices(xp, _per_row(xp, scores, y, "y"), scores)
     if weights is not None:
-        weights = xp.astype(_beside(xp, scores, weights, "sample_weight"), scores.dtype, copy=False)
-        if _known_true(xp.any(~xp.isfinite(weights) | (weights < 0))):
+        weights = _per_row(xp, scores, _beside(xp, scores, weights), "sample_weight")
+        weights = xp.astype(weights, scores.dtype, copy=False)
+        unusable = ~xp.isfinite(weights) | (weights < 0)
+        if _known_true(xp.any(unusable)):
             raise ValueError("sample_weight must be finite and not negative.")
-    return scores, y, weights
+        wrong = wrong | unusable
+    if xp is not np:  # where a wrong value could not raise, its row becomes NaN
+        ones = xp.ones_like(wrong, dtype=scores.dtype)
+        factors = xp.where(wrong, xp.nan * ones, ones)
+        scores, y = scores * (factors if scores.ndim == 1 else factors[:, None]), y * ~wrong
+    return _Rows(scores, y, weights, single)
 
 
-def _class_indices(xp: Any, y: Array, n_classes: int) -> tuple[Array, Array]:
-    """The labels as indices, and a mask of those that name no class."""
-    rule = f"y must hold class indices from 0 to {n_classes - 1}"
+def _class_indices(xp: Any, y: Array, scores: Array) -> tuple[Array, Array]:
+    """The labels as integers, and a mask of those that name no class."""
+    n_classes = 2 if scores.ndim == 1 else scores.shape[1]
+    rule = "0 and 1, or -1 and 1" if scores.ndim == 1 else f"class indices from 0 to {n_classes - 1}"
     if not xp.isdtype(y.dtype, ("bool", "integral", "real floating")):
-        raise ValueError(f"{rule}, not values of type {y.dtype}.")
-    with np.errstate(invalid="ignore"):
+        raise ValueError(f"y must hold {rule}, not values of type {y.dtype}.")
+    with np.errstate(invalid="ignore") if xp is np else nullcontext():
         indices = xp.astype(y, xp.asarray(0).dtype, copy=False)
-    wrong = (indices < 0) | (indices >= n_classes) | (xp.astype(indices, y.dtype, copy=False) != y)
+    # One score a row allows the label -1, but not beside 0.
+    lowest = xp.astype(xp.any(indices == 0), indices.dtype) - 1 if scores.ndim == 1 else 0
+    wrong = (indices < lowest) | (indices >= n_classes) | (xp.astype(indices, y.dtype, copy=False) != y)
     if _known_true(xp.any(wrong)):
-        raise ValueError(f"{rule}, not {float(y[wrong][0]):g}.")
+        raise ValueError(f"y must hold {rule}, not {float(y[wrong][0]):g}.")
     return indices, wrong
 
 
-def _beside(xp: Any, scores: Array, values: Array, name: str) -> Array:
-    """One value per row of `scores`, in its library."""
-    if is_numpy_array(scores):
-        values = np.asarray(values)
-    elif not is_array_api_obj(values) or array_namespace(values) is not xp:
-        values = xp.asarray(np.array(values), device=device(scores))
-    if tuple(values.shape) != (scores.shape[0],):
-        raise ValueError(
-            f"{name} must have shape ({scores.shape[0]},), one per row, not {tuple(values.shape)}."
-        )
-    return values
+def _beside(xp: Any, scores: Array, values: Array) -> Array:
+    """The values in the library of `scores`."""
+    if xp is np:
+        return np.asarray(values)
+    if _library(values) is xp:
+        return values
+    return xp.asarray(np.array(values), device=_device(scores))
+
+
+def _per_row(xp: Any, scores: Array, values: Array, name: str) -> Array:
+    n_rows, shape = scores.shape[0], tuple(values.shape)
+    if shape not in ((n_rows,), (n_rows, 1)) and (shape, n_rows) != ((), 1):
+        raise ValueError(f"{name} must have shape ({n_rows},), one per row, not {shape}.")
+    return xp.reshape(values, (n_rows,))
+
+
+def _library(values: Any) -> Any:
+    if _is_tensor(values):  # torch.compile warns about each cached helper of array_api_compat that it meets
+        from array_api_compat import torch
+
+        return torch
+    plain = isinstance(values, np.ndarray | np.generic) or not is_array_api_obj(values)
+    return np if plain else array_namespace(values)
+
+
+def _is_tensor(values: Any) -> bool:
+    return "torch" in sys.modules and isinstance(values, sys.modules["torch"].Tensor)
+
+
+def _device(values: Array) -> Any:
+    return getattr(values, "device", None)  # JAX's tracers have none
 
 
 def _floating(values: Array) -> tuple[Any, Array]:
     """The library of an array, and the array in one of its floating types."""
-    if is_numpy_array(values) or not is_array_api_obj(values):
+    xp = _library(values)
+    if xp is np:
         values = np.asarray(values)
-    xp = np if is_numpy_array(values) else array_namespace(values)  # NumPy needs no wrapper
+        values = values.astype(np.float32) if values.dtype.name == "bfloat16" else values
     if xp.isdtype(values.dtype, "real floating"):
         return xp, values
     if not xp.isdtype(values.dtype, ("bool", "integral")):
@@ -232,9 +277,19 @@ def _floating(values: Array) -> tuple[Any, Array]:
     return xp, xp.astype(values, xp.asarray(0.0).dtype)
 
 
+def _widened(xp: Any, values: Array) -> Array:
+    """Sums of 16-bit numbers overflow or lose their small terms."""
+    return xp.astype(values, xp.float32) if xp.finfo(values.dtype).bits < 32 else values
+
+
 def _known_true(condition: Any) -> bool:
-    """Whether a condition holds. Inside `jax.jit` values are not known yet, so nothing can be refused."""
-    try:
+    """Whether a condition holds. False while tracing, and where reading it would wait for an accelerator."""
+    if isinstance(condition, bool | np.bool_):
         return bool(condition)
-    except TypeError:
+    try:
+        if _is_tensor(condition):
+            return not sys.modules["torch"].compiler.is_compiling() and condition.is_cpu and bool(condition)
+        on_host = not is_jax_array(condition) or all(place.platform == "cpu" for place in condition.devices())
+        return on_host and bool(condition)
+    except (TypeError, RuntimeError):  # under jax.jit or vmap
         return False
