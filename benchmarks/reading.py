@@ -14,13 +14,13 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from benchmarks.datasets import available, command_line, load
 from benchmarks.measure import duration, fastest, megabytes, print_table, rounded
-from hingeline.tables.training import survey
+from hingeline.tables.training import scan
 
 LIBSVM_SETS = ("a9a", "skin", "spam", "banking77_minilm", "imdb", "news20")
 
 
 def read(path: Path, target: str | None = None) -> Any:
-    return survey([path], target, keep=True).whole()
+    return scan([path], target, keep=True).whole()
 
 
 def libsvm_rows(folder: Path | None, scratch: Path) -> Iterator[list[str]]:

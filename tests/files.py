@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from hingeline.cli import app
 from hingeline.io.options import ColumnOptions, ReadOptions
-from hingeline.tables.training import survey
+from hingeline.tables.training import scan
 
 DATA = Path(__file__).parents[1] / "examples/data"
 PENGUINS, HEART = DATA / "penguins.csv", DATA / "heart_scale"
@@ -53,8 +53,8 @@ def table(path, **columns):
     return written(path, csv_text([list(columns), *zip(*columns.values(), strict=True)]))
 
 
-def surveyed(path, target="y", read=None, **columns):
-    return survey([path], target, read or ReadOptions(), ColumnOptions(**columns), keep=True)
+def scanned(path, target="y", read=None, **columns):
+    return scan([path], target, read or ReadOptions(), ColumnOptions(**columns), keep=True)
 
 
 def dense(X):

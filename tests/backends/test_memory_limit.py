@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from hingeline.cli import out_of_core
-from hingeline.tables.training import survey
+from hingeline.tables.training import scan
 from tests.files import HEART, facts, refusal, written
 
 ENDLESS = """
@@ -42,7 +42,7 @@ def test_shards_share_one_index_base(tmp_path):
 def test_every_row_reaches_one_shard_in_order(n_workers, tmp_path, monkeypatch):
     monkeypatch.setattr(out_of_core, "_SHARD_BYTES", 3000)
     paths = [HEART, written(tmp_path / "one.svm", "-1 2:5\n")]
-    training = survey(paths)
+    training = scan(paths)
     partitions = dask.compute(*out_of_core._partitions(training, n_workers))
     shards = [shard for read, arguments in partitions for shard in read(*arguments)]
     X, y, _ = training.whole()

@@ -13,12 +13,12 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from hingeline.io import libsvm, libsvm_scan
 from hingeline.io.options import ReadOptions
-from hingeline.tables.training import survey
+from hingeline.tables.training import scan
 from tests.files import HEART, dense, written
 
 
 def read(path, **options):
-    return survey([path], options=ReadOptions(**options), keep=True).whole()
+    return scan([path], options=ReadOptions(**options), keep=True).whole()
 
 
 @pytest.mark.parametrize("zero_based", [False, True])
@@ -31,7 +31,7 @@ def test_agrees_with_scikit_learn(tmp_path, monkeypatch, zero_based, block):
     ours = read(path)
     assert np.array_equal(dense(ours.X), dense(load_svmlight_file(path)[0]))
     assert np.array_equal(ours.y, y)
-    assert np.array_equal(dense(survey([path]).whole().X), dense(ours.X))
+    assert np.array_equal(dense(scan([path]).whole().X), dense(ours.X))
 
 
 def test_values_are_rounded_as_python_rounds_them(tmp_path):
@@ -92,7 +92,7 @@ def test_a_fault_names_its_file_and_line(tmp_path, monkeypatch, row, message):
 
 
 def test_rows_without_features_or_labels(tmp_path):
-    training = survey([written(tmp_path / "data", "1\n2:5\n-1 2:3\n")], keep=True)
+    training = scan([written(tmp_path / "data", "1\n2:5\n-1 2:3\n")], keep=True)
     assert training.skipped == 1
     assert dense(training.whole().X).tolist() == [[0, 0], [0, 3]]
 
@@ -101,7 +101,7 @@ def test_shards_share_an_index_base(tmp_path):
     paths = [
         written(tmp_path / name, text) for name, text in {"a": "1 1:5\n", "b": "", "c": "0 0:7 2:1\n"}.items()
     ]
-    training = survey(paths)
+    training = scan(paths)
     assert (training.index_base, list(training.rows.values())) == (0, [1, 0, 1])
     assert dense(next(training.batches(paths[0])).X).tolist() == [[0, 5, 0]]
 

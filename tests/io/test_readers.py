@@ -13,8 +13,8 @@ from hingeline.io import delimited, npz
 from hingeline.io.files import find
 from hingeline.io.options import ReadOptions
 from hingeline.io.readers import file_batches
-from hingeline.tables.training import survey
-from tests.files import PENGUINS, csv_text, dense, surveyed, written
+from hingeline.tables.training import scan
+from tests.files import PENGUINS, csv_text, dense, scanned, written
 
 ROWS = (
     list(csv.reader(PENGUINS.read_text().splitlines()))[:1]
@@ -43,6 +43,7 @@ VARIANTS = {
     "mixed line ends": CLEAN.replace("\n", "\r\n", 20).replace("2009\n", "2009\r").rstrip(),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below": LINES[0] + "".join(LINES[1:]).replace("\n", ",\n"),
+    "some trailing separators": CLEAN.replace("2008\n", "2008,,\n"),
     "capital names": LINES[0].upper() + "".join(LINES[1:]),
     "row numbers": "".join(f"{n - 1 if n else ''},{line}" for n, line in enumerate(LINES)),
     "joined files": "".join([*LINES[:9], LINES[0], *LINES[9:]]),
@@ -54,11 +55,11 @@ VARIANTS = {
 
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
-    return surveyed(written(tmp_path_factory.mktemp("clean") / "a.csv", CLEAN), "species").whole()
+    return scanned(written(tmp_path_factory.mktemp("clean") / "a.csv", CLEAN), "species").whole()
 
 
 def assert_same(path, clean, **options):
-    X, y, _ = surveyed(path, "species", **options).whole()
+    X, y, _ = scanned(path, "species", **options).whole()
     assert np.allclose(X, clean.X, rtol=0, atol=1e-12)
     assert np.array_equal(y, clean.y)
 
@@ -78,7 +79,7 @@ def test_other_formats_give_the_clean_matrix(tmp_path, clean, monkeypatch):
     written(tmp_path / "a.jsonl", "\r\n\n".join(map(json.dumps, records)))
     written(tmp_path / "a.csv.gz", gzip.compress(CLEAN.encode()))
     for name in ("a.txt", "a.parquet", "a.jsonl", "a.csv.gz"):
-        X, y, _ = surveyed(tmp_path / name, "species").whole()
+        X, y, _ = scanned(tmp_path / name, "species").whole()
         assert np.allclose(X, clean.X, rtol=0, atol=1e-12)
         assert np.array_equal(y, clean.y)
 
@@ -89,7 +90,7 @@ def test_encodings_give_the_same_labels(tmp_path, encoding):
     text = csv_text([["x", "y"], *[[1, "plain" * 9]] * 3000, *enumerate(labels)])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        assert set(surveyed(written(tmp_path / "a.csv", text.encode(encoding))).labels.names) > set(labels)
+        assert set(scanned(written(tmp_path / "a.csv", text.encode(encoding))).labels.names) > set(labels)
     assert any("--encoding" in str(warning.message) for warning in caught) == (encoding == "cp1252")
 
 
@@ -98,7 +99,7 @@ def test_options_override_what_is_found(tmp_path, clean):
         tmp_path / "a.csv", csv_text(ROWS, delimiter="~", quotechar="'", quoting=1).encode("cp500")
     )
     assert_same(path, clean, read=ReadOptions(encoding="cp500", separator="~", quote="'"))
-    bare = surveyed(written(tmp_path / "b.csv", "".join(LINES[1:])), "1", ReadOptions(header_line=0))
+    bare = scanned(written(tmp_path / "b.csv", "".join(LINES[1:])), "1", ReadOptions(header_line=0))
     assert np.array_equal(bare.whole().X, clean.X)
     assert_same(
         written(tmp_path / "c.csv", "notes\n" * 150 + CLEAN), clean, read=ReadOptions(header_line=151)
@@ -119,7 +120,7 @@ def test_options_override_what_is_found(tmp_path, clean):
         ("a.csv", " \n", "is empty"),
         ("a.csv", "x,y\n", "no rows with a label"),
         ("a.csv", "x,y\n1,a\n2,a\n", "only the label 'a'"),
-        ("a.csv", "x,y\n1,é\n".encode() + b"1,a\n" * 50_000 + b"1,\xe9\n", "not utf-8 text"),
+        ("a.csv", "x,y\n1,é\n".encode() + b"1,a\n" * 2_200_000 + b"1,\xe9\n", "not utf-8 text"),
         ("a.jsonl", '{"x": 1, "y": "a"}\n[1]\n', "line 2: JSON Lines needs one object"),
         ("a.jsonl", '{"x": "\\ud83d", "y": ["a", "b"]}\n', "multilabel"),
         ("a.parquet", "PAR1 and no more", "cannot be read as Parquet"),
@@ -129,11 +130,11 @@ def test_options_override_what_is_found(tmp_path, clean):
 )
 def test_a_fault_is_named(tmp_path, name, content, message):
     with pytest.raises(ValueError, match=message):
-        surveyed(written(tmp_path / name, content))
+        scanned(written(tmp_path / name, content))
 
 
 def test_any_cells_come_back_with_their_lines(tmp_path, monkeypatch):
-    """Small batches switch between the two parsers, also in the middle of a quoted cell."""
+    """Small batches end anywhere, also in the middle of a quoted cell."""
     monkeypatch.setattr(delimited, "BATCH_BYTES", 40)
     random = np.random.default_rng(0)
     pieces = ["a", "b", "é", "7", " ", ",", ";", '"', "\n", "'", "\\", "#"]
@@ -158,7 +159,7 @@ def test_json_objects_lists_and_late_keys(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BATCH_BYTES", 100)
     records = [{"v": [n, 0.5], "who": {"age": n * n}, "y": n % 2 == 0} for n in range(9)]
     records[-1] |= {"late": 1.5, "v": None}
-    training = surveyed(written(tmp_path / "a.jsonl", "\n".join(map(json.dumps, records))))
+    training = scanned(written(tmp_path / "a.jsonl", "\n".join(map(json.dumps, records))))
     assert training.encoder.feature_names() == ["who.age", "late", "v[0]", "v[1]"]
     assert training.whole().X[-2:, 2:].tolist() == [[7, 0.5], [0, 0]]
 
@@ -168,7 +169,7 @@ def test_npz(tmp_path, monkeypatch, order):
     monkeypatch.setattr(npz, "BLOCK_BYTES", 40)
     X, y = np.arange(30, dtype=np.int16).reshape(10, 3).copy(order), np.array(["a", "b"] * 5)
     np.savez_compressed(tmp_path / "a.npz", X=X, y=y)
-    rows = survey([tmp_path / "a.npz"]).whole()
+    rows = scan([tmp_path / "a.npz"]).whole()
     assert np.array_equal(dense(rows.X), X)
     assert np.array_equal(rows.y, y)
     faults = {
@@ -180,7 +181,7 @@ def test_npz(tmp_path, monkeypatch, order):
     for message, arrays in faults.items():
         np.savez(tmp_path / "b.npz", **arrays)
         with pytest.raises(ValueError, match=message):
-            survey([tmp_path / "b.npz"])
+            scan([tmp_path / "b.npz"])
 
 
 def test_files_folders_and_patterns(tmp_path):

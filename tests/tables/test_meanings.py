@@ -12,8 +12,8 @@ from hingeline.io.batch import coded
 from hingeline.io.options import ColumnOptions, ReadOptions
 from hingeline.io.readers import frame_batch
 from hingeline.tables import meanings
-from hingeline.tables.training import survey
-from tests.files import PENGUINS, csv_text, dense, surveyed, table, written
+from hingeline.tables.training import scan
+from tests.files import PENGUINS, csv_text, dense, scanned, table, written
 
 VALUES = [1234.5, -20.25, 0.5, 1234567.0]
 MOMENTS = [datetime(2024, 1, 31, 15, 4, 5) + timedelta(days=17 * n, hours=5 * n) for n in range(6)]
@@ -26,7 +26,7 @@ def path(tmp_path):
 
 
 def raw_values(path, **options):
-    training = surveyed(path, **options)
+    training = scanned(path, **options)
     column = training.encoder.columns[0]
     return training.whole().X[:, 0] * column.scale + column.mean
 
@@ -75,20 +75,20 @@ def test_an_unclear_mark_follows_other_columns_or_is_asked_about(path):
     assert raw_values(table(path, x=["1.234", "987"])) == pytest.approx([1.234, 987])
     for unclear in (lambda: semicolons("2"), lambda: table(path, x=["1,234", "987"])):
         with pytest.raises(ValueError, match="--decimal"):
-            surveyed(unclear())
+            scanned(unclear())
 
 
 @pytest.mark.parametrize("stray", ["about 7", "inf", "1,5", "7 kg"])
 def test_a_stray_cell_among_numbers_is_named(path, stray):
     with pytest.raises(ValueError, match=f"line 5: '{stray}' in column 'x' is not a finite number"):
-        surveyed(table(path, x=[1.5, 2.5, 3.5, stray]))
+        scanned(table(path, x=[1.5, 2.5, 3.5, stray]))
 
 
 def test_measurements_among_notes_do_not_become_categories(path):
     table(path, x=[*np.arange(30) * 1.5, *["not measured"] * 70])
     with pytest.raises(ValueError, match="'not measured' in column 'x'"):
-        surveyed(path)
-    assert surveyed(path, missing=["not measured"]).encoder.columns[0].mean == 21.75
+        scanned(path)
+    assert scanned(path, missing=["not measured"]).encoder.columns[0].mean == 21.75
 
 
 @pytest.mark.parametrize(
@@ -117,15 +117,15 @@ def test_zones_are_converted(path):
 def test_the_order_of_dates_is_settled_in_training(path):
     later = frame_batch({"x": ["02/03/1970", "1970-01-05"]})
     for cells, day in ((["13/01/1970", "01/01/1970"], 60), (["01/13/1970", "01/01/1970"], 33)):
-        assert surveyed(table(path, x=cells)).encoder.columns[0].values(later).tolist() == [day, 4]
+        assert scanned(table(path, x=cells)).encoder.columns[0].values(later).tolist() == [day, 4]
     with pytest.raises(ValueError, match="'02/03/1970' in column 'x' is not a date"):
-        surveyed(table(path, x=["1970-01-13", "1970-01-01"])).encoder.transform(later)
+        scanned(table(path, x=["1970-01-13", "1970-01-01"])).encoder.transform(later)
     table(path, x=["01/02/1970", "02/01/1970"])
     with pytest.raises(ValueError, match="--date-order"):
-        surveyed(path)
+        scanned(path)
     assert raw_values(path, date_order="dmy").tolist() == [31, 1]
     with pytest.raises(ValueError, match="'31/02/1970' in column 'x' is not a date"):
-        surveyed(table(path, x=["13/01/1970", "14/01/1970", "31/02/1970"]))
+        scanned(table(path, x=["13/01/1970", "14/01/1970", "31/02/1970"]))
 
 
 def test_what_columns_mean(path):
@@ -143,30 +143,28 @@ def test_what_columns_mean(path):
         "shop_id": random.integers(5, size=100),
         "nothing": ["", "NA"] * 50,
     }
-    encoder = surveyed(table(path, **columns)).encoder
+    encoder = scanned(table(path, **columns)).encoder
     assert {column.name: column.kind for column in encoder.columns} == {
         **{"income": "number", "rooms": "category", "shop_id": "category"},
         **dict.fromkeys(["review", "title", "chinese"], "text"),
     }
     identifiers = dict.fromkeys(["ticket", "full name", "userId"], "identifier")
     assert encoder.left_out == {**identifiers, "row": "row number", "nothing": "empty"}
-    told = surveyed(
-        path, text=["full name"], categorical=["Income"], numeric=["row"], drop=["review"]
-    ).encoder
+    told = scanned(path, text=["full name"], categorical=["Income"], numeric=["row"], drop=["review"]).encoder
     kinds = {column.name: column.kind for column in told.columns}
     assert (kinds["full name"], kinds["income"], kinds["row"]) == ("text", "category", "number")
     assert told.left_out["review"] == "dropped"
     with pytest.raises(ValueError, match="two roles"):
-        surveyed(path, text=["y"])
+        scanned(path, text=["y"])
 
 
 def test_an_embedding_written_as_text(path):
     cells = ["[1.5, -2, 3e-1]", "", "[ 4.  5.\n  6.]"]
-    assert surveyed(table(path, x=cells)).whole().X.tolist() == [[1.5, -2, 0.3], [0, 0, 0], [4, 5, 6]]
+    assert scanned(table(path, x=cells)).whole().X.tolist() == [[1.5, -2, 0.3], [0, 0, 0], [4, 5, 6]]
 
 
 def test_categories_are_matched_as_people_spell_them(path):
-    encoder = surveyed(table(path, x=["Aa"] * 4 + ["aa"] * 3 + ["NA"] * 2 + ["7"])).encoder
+    encoder = scanned(table(path, x=["Aa"] * 4 + ["aa"] * 3 + ["NA"] * 2 + ["7"])).encoder
     assert encoder.columns[0].levels == ["Aa", "aa", "NA", "7"]
     later = frame_batch({"X": ["aa", " AA", None, "7.0", "new"]})
     assert encoder.transform(later).tolist() == [
@@ -181,7 +179,7 @@ def test_categories_are_matched_as_people_spell_them(path):
 def test_too_many_categories_are_refused(path, monkeypatch):
     monkeypatch.setattr(meanings, "MAX_CATEGORIES", 10)
     with pytest.raises(ValueError, match="'x' is past the limit"):
-        surveyed(table(path, x=[f"c{n % 11}" for n in range(100)]))
+        scanned(table(path, x=[f"c{n % 11}" for n in range(100)]))
 
 
 def test_text_is_scikit_learns_tf_idf(path):
@@ -189,7 +187,7 @@ def test_text_is_scikit_learns_tf_idf(path):
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+", sublinear_tf=True)
     runs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
     expected = np.hstack([dense(half.fit_transform(texts)) for half in (words, runs)])
-    assert np.allclose(dense(surveyed(table(path, x=texts)).whole().X), expected)
+    assert np.allclose(dense(scanned(table(path, x=texts)).whole().X), expected)
 
 
 @pytest.mark.filterwarnings("ignore:The label")
@@ -197,7 +195,7 @@ def test_text_is_scikit_learns_tf_idf(path):
     "labels", [["no", "yes"], ["F", "T"], ["1.1", "1.10"], ["NA", "b"], ["-1", "+1"], ["9", "10"]]
 )
 def test_labels_are_kept_as_written(path, labels):
-    training = surveyed(table(path, x=[0.5] * 5, y=[*labels[::-1], "", *labels]))
+    training = scanned(table(path, x=[0.5] * 5, y=[*labels[::-1], "", *labels]))
     assert (training.labels.names, training.skipped) == (labels, 1)
 
 
@@ -207,25 +205,25 @@ def test_doubtful_labels_are_pointed_out(path):
         (["0", "1", "?"], "--missing"),
     ):
         with pytest.warns(UserWarning, match=advice):
-            surveyed(table(path, x=[1, 2, 3], y=labels))
-    assert surveyed(path, missing=["?"]).skipped == 1
+            scanned(table(path, x=[1, 2, 3], y=labels))
+    assert scanned(path, missing=["?"]).skipped == 1
 
 
 def test_a_rare_spelling_of_a_label_is_asked_about(path):
     table(path, x=[0.5] * 12, y=["cat"] * 9 + ["Cat", "caf\u00e9", "cafe\u0301"])
     with pytest.raises(ValueError, match="'cat' on 9 rows and 'Cat' on 1"):
-        surveyed(path)
-    assert surveyed(path, exact_labels=True).labels.names == ["Cat", "café", "cat"]
+        scanned(path)
+    assert scanned(path, exact_labels=True).labels.names == ["Cat", "café", "cat"]
 
 
 def test_weights_count_as_copies(path):
-    weighted = surveyed(table(path, x=[1.5, 4, 9, 7], w=[3, 1, 0, 2], y="abca"), weight="w")
-    copies = surveyed(table(path, x=[1.5, 1.5, 1.5, 4, 7, 7], y="aaabaa"))
+    weighted = scanned(table(path, x=[1.5, 4, 9, 7], w=[3, 1, 0, 2], y="abca"), weight="w")
+    copies = scanned(table(path, x=[1.5, 1.5, 1.5, 4, 7, 7], y="aaabaa"))
     X, y, weights = weighted.whole()
     assert np.allclose(np.repeat(X, weights.astype(int), axis=0), copies.whole().X)
     assert y.tolist() == ["a", "b", "a"]
     with pytest.raises(ValueError, match="line 3: '-1' in column 'w' is not a weight"):
-        surveyed(table(path, x=[1, 2], w=[1, -1]), weight="w")
+        scanned(table(path, x=[1, 2], w=[1, -1]), weight="w")
 
 
 def test_shards_are_encoded_like_one_file(tmp_path):
@@ -235,12 +233,12 @@ def test_shards_are_encoded_like_one_file(tmp_path):
     whole, *shards = (
         written(tmp_path / f"{name}.csv", "\n".join([header + ",note", *cut])) for name, cut in cuts.items()
     )
-    training = pickle.loads(pickle.dumps(survey(shards, "species", ReadOptions())))
+    training = pickle.loads(pickle.dumps(scan(shards, "species", ReadOptions())))
     assert list(training.rows.values()) == [100, 0, 244]
-    assert np.allclose(dense(training.whole().X), dense(surveyed(whole, "species").whole().X))
+    assert np.allclose(dense(training.whole().X), dense(scanned(whole, "species").whole().X))
     written(shards[1], header.replace("island", "isle") + ",note\n" + rows[0])
     with pytest.raises(ValueError, match=r"empty\.csv has no column 'island'"):
-        survey(shards, "species")
+        scan(shards, "species")
 
 
 @pytest.mark.parametrize(
@@ -252,14 +250,14 @@ def test_shards_are_encoded_like_one_file(tmp_path):
     ],
 )
 def test_a_mark_that_training_never_saw_is_not_guessed(path, trained_on, cell, mark, value):
-    encoder, batch = surveyed(table(path, a=trained_on)).encoder, frame_batch({"a": [cell]})
+    encoder, batch = scanned(table(path, a=trained_on)).encoder, frame_batch({"a": [cell]})
     with pytest.raises(ValueError, match="--decimal"):
         encoder.transform(batch)
     assert encoder.respelled(ColumnOptions(decimal=mark)).columns[0].values(batch) == [value]
 
 
 def test_thousands_that_training_saw_are_read(path):
-    column = surveyed(table(path, a=["1,200.5", "9"])).encoder.columns[0]
+    column = scanned(table(path, a=["1,200.5", "9"])).encoder.columns[0]
     assert column.values(frame_batch({"a": ["1,125"]})) == [1125]
 
 
@@ -267,9 +265,9 @@ def test_thousands_that_training_saw_are_read(path):
 def test_a_weight_that_fits_both_marks_is_not_guessed(path, separator, weight):
     written(path, csv_text([["a", "w", "y"], ["1,5", weight, "p"], ["2,5", "5", "q"]], delimiter=separator))
     read = ReadOptions(separator=separator)
-    with pytest.raises(ValueError, match=r"line 2.*--decimal"):
-        surveyed(path, read=read, weight="w")
-    weights = surveyed(path, read=read, weight="w", decimal=",").whole()[2]
+    with pytest.raises(ValueError, match=r"'w'.*--decimal"):
+        scanned(path, read=read, weight="w")
+    weights = scanned(path, read=read, weight="w", decimal=",").whole()[2]
     assert weights.tolist() == [1000 if separator == ";" else 1.25, 5]
 
 
@@ -285,33 +283,33 @@ def test_an_offset_after_gmt(path):
 
 def test_two_digit_years_do_not_land_in_the_far_future(path):
     with pytest.raises(ValueError, match="two digits"):
-        surveyed(table(path, born=["15/03/68", "15/03/69"]))
+        scanned(table(path, born=["15/03/68", "15/03/69"]))
     assert raw_values(table(path, due=["15/03/2068", "15/03/1969"])) == pytest.approx([35868, -292])
 
 
 def test_a_row_of_units_or_of_means_is_named(path):
     counts, labels = [n % 5 for n in range(40)], ["a", "b"] * 20
     with pytest.raises(ValueError, match="line 2: 'count'"), pytest.warns(UserWarning, match="only row"):
-        surveyed(table(path, n=["count", *counts], y=["class", *labels]))
+        scanned(table(path, n=["count", *counts], y=["class", *labels]))
     with pytest.warns(UserWarning, match="line 42 is the only row of class '30'"):
-        surveyed(table(path, n=[*counts, 80], y=[*labels, 30]))
+        scanned(table(path, n=[*counts, 80], y=[*labels, 30]))
 
 
 def test_stray_quotes_that_swallow_rows_are_named(path):
     written(path, 't,a,y\nok,1,n\n"big,2,n\nok,3,n\n12",8,y\nok,9,y\n')
     with pytest.warns(UserWarning, match="line 3: a quoted cell runs over 3 lines"):
-        surveyed(path)
+        scanned(path)
 
 
 def test_a_column_of_unseen_categories_is_named(path):
-    encoder = surveyed(table(path, flag=["FALSE", "TRUE"] * 2)).encoder
+    encoder = scanned(table(path, flag=["FALSE", "TRUE"] * 2)).encoder
     with pytest.warns(UserWarning, match="none of the values in column 'flag'"):
         encoder.transform(frame_batch({"flag": ["0", "1"] * 2}))
 
 
 def test_labels_in_other_spellings(path):
     with pytest.warns(UserWarning, match="from the label 'No' only in its spelling"):
-        surveyed(table(path, a=[1, 2, 3], y=["no", "No", "yes"]))
-    assert surveyed(table(path, a=[1, 2], y=["+1.0", "-1.0"])).labels.names == ["-1.0", "+1.0"]
-    labels = surveyed(table(path, a=[1, 2], y=["0,0", "1,0"])).labels
+        scanned(table(path, a=[1, 2, 3], y=["no", "No", "yes"]))
+    assert scanned(table(path, a=[1, 2], y=["+1.0", "-1.0"])).labels.names == ["-1.0", "+1.0"]
+    labels = scanned(table(path, a=[1, 2], y=["0,0", "1,0"])).labels
     assert labels.indices(coded(frame_batch({"y": ["1", "0.0"]})["y"])).tolist() == [1, 0]

@@ -29,7 +29,16 @@ class Application:
         self.names = parts(self.estimator).class_names
         self.skipped = 0  # rows without a label
         self._target = given.get("target") or getattr(self.model, "target_", None)
-        self._inputs = Inputs(self.model, paths, gathered(ReadOptions, given), gathered(ColumnOptions, given))
+        self._inputs = Inputs(
+            paths,
+            gathered(ReadOptions, given),
+            gathered(ColumnOptions, given),
+            self.estimator.n_features_in_,
+            len(self.names),
+            getattr(self.model, "encoder_", None),
+            getattr(self.model, "feature_names_in_", ()),
+            getattr(self.model, "index_base_", 1),
+        )
 
     def pieces(self, keep: Sequence[str] = (), target: str | None = None) -> Iterator[Piece]:
         rows, inputs = 0, self._inputs

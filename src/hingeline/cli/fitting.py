@@ -43,7 +43,8 @@ def fit(rows: Encoded, labels: Labels, parameters: dict[str, Any], C: str, folds
 
 def model(training: TrainingSet, estimator: Any) -> Any:
     """The model to save: a table's estimator goes with its encoder."""
-    estimator, table = training.model(estimator), vars(training)
+    vars(estimator).update(training.attributes())
+    table = vars(training)
     if "encoder" not in table:
         return estimator
     return hingeline.TableSVM.of(estimator, table["encoder"], table["target"], vars(table["options"]))

@@ -87,7 +87,7 @@ def _read(training: TrainingSet, path: Path, rows: range, size: int) -> Iterator
 
 
 def _within(batches: Iterator[Encoded], path: Path, rows: range, size: int, most: int) -> Iterator[Encoded]:
-    """Some rows, at ``most`` so many at a time, of a file that had ``size`` rows when it was surveyed."""
+    """Some rows, at ``most`` so many at a time, of a file that had ``size`` rows when it was scanned."""
     done = 0
     for batch in batches:
         end = min(rows.stop - done, len(batch.y))

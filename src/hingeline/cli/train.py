@@ -133,10 +133,10 @@ def train(
         out_of_core = _out_of_core(given)
         cluster = out_of_core.Cluster.of(memory_limit, scheduler)
     with working(f"Reading {paths[0] if len(paths) == 1 else f'{len(paths):,} files'}") as progress:
-        from hingeline.tables.training import survey
+        from hingeline.tables.training import scan
 
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
-        training = survey(paths, target, read, columns, keep=in_memory, progress=progress)
+        training = scan(paths, target, read, columns, keep=in_memory, progress=progress)
         rows = training.whole() if in_memory else None
     from hingeline.cli import fitting, summary
 

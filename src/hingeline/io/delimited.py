@@ -1,11 +1,12 @@
-"""CSV and TSV. chardet names the encoding and CleverCSV the separator; every cell is read as text."""
+"""CSV and TSV. chardet names the encoding, CleverCSV the separator, and Arrow reads each cell as text."""
 
 import csv
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import chardet
 import clevercsv
@@ -20,11 +21,17 @@ from hingeline.io.names import folded
 from hingeline.io.options import ReadOptions
 
 BATCH_BYTES = 1 << 23
+ENCODING_BYTES = 1 << 23
 HEAD_LINES = 100  # the header must be among them
 SNIFFED_BYTES = 1 << 15
 SEPARATORS = [",", ";", "\t", "|"]
 # Among all its encodings, chardet takes short Windows-1252 samples for Central European or Mac text.
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_QUOTED = '"[^"]*+(?:""[^"]*+)*+"'
+_OPEN_QUOTE = (
+    "a quote is not closed where its cell ends. "
+    "If quotes are ordinary characters in this file, pass --quote ''."
+)
 
 
 class Layout(NamedTuple):
@@ -33,17 +40,20 @@ class Layout(NamedTuple):
     names: list[str]
     header_end: int  # the number of lines above the first row
 
+    def pattern(self, template: str) -> re.Pattern[str]:
+        """A regular expression, written for commas and double quotes, with this file's own."""
+        marks = {ord(","): re.escape(self.separator), ord('"'): re.escape(self.quote)}
+        return re.compile(template.translate(marks), re.MULTILINE)
+
 
 def encoding_of(path: Path, options: ReadOptions) -> str:
-    """Judged on the first lines that are not plain ASCII, however far down they are."""
     if options.encoding:
         return options.encoding
     with opened(path) as stream:
-        blocks = iter(lambda: stream.read(1 << 16) + stream.readline(1 << 16), b"")
-        first = next(blocks, b"")
-        sample = next((block for block in chain([first], blocks) if not block.isascii()), first)
-    encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
-    if not (sample.isascii() or encoding.lower().startswith("utf")):
+        head = stream.read(ENCODING_BYTES)
+    encoding = chardet.detect(head, max_bytes=len(head) + 1, include_encodings=ENCODINGS)["encoding"]
+    encoding = "utf-8" if encoding in (None, "ascii") else str(encoding)
+    if not encoding.lower().startswith("utf"):
         message = (
             f"{path} is not Unicode, so it is read as {encoding}. For another encoding, pass --encoding."
         )
@@ -58,16 +68,16 @@ def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterat
         head = list(islice(stream, max(HEAD_LINES, 2 * (options.header_line or 0))))
         layout = _layout(path, head, options, expected)
         size = BATCH_BYTES * min(1 + len(layout.names) // 1000, 16)  # each column of a batch has a fixed cost
-        done, lines = layout.header_end, head[layout.header_end :] + stream.readlines(size)
+        done, rest = layout.header_end, "".join(head[layout.header_end :])
+        text = rest + stream.read(size) + stream.readline()
         while True:
-            if (table := _parse_regular(lines, layout)) is not None:
-                places, done = np.arange(len(lines)) + done + 1, done + len(lines)
-            else:
-                table, places, done = _parse_by_row(path, lines, stream, done, layout)
-
+            table, places, done, rest = _parse(text.removesuffix("\n") + "\n", layout, path, done)
             batch = Batch.of(table, str(path), places, unit="line", separator=layout.separator)
             yield batch.select(_is_data(batch))
-            if not (lines := stream.readlines(size)):
+            more = stream.read(max(size, len(rest))) + stream.readline()
+            if rest and (not more or len(rest) > MAX_LINE_BYTES):
+                raise ValueError(f"{path}, line {done + 1}: {_OPEN_QUOTE}")
+            if not (text := rest + more):
                 return
 
 
@@ -75,7 +85,8 @@ def _layout(path: Path, head: list[str], options: ReadOptions, expected: Sequenc
     separator = options.separator or _separator(head[max((options.header_line or 1) - 1, 0) :])
     if separator == options.quote:
         raise ValueError("The separator and the quote must differ.")
-    reader = _reader(head, separator, options.quote)
+    quoting: Any = {"quotechar": options.quote} if options.quote else {"quoting": csv.QUOTE_NONE}
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True, **quoting)  # titles are ragged
     rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
     if not rows or rows[-1][0] < (options.header_line or 0):
         raise ValueError(f"{path} is empty{' from its header line on' if rows else ''}.")
@@ -114,73 +125,63 @@ def _header(rows: list[tuple[int, list[str]]], expected: Sequence[str]) -> tuple
     return best
 
 
-def _reader(lines: Iterable[str], separator: str, quote: str, strict: bool = False) -> Any:
-    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    return csv.reader(
-        lines,
-        delimiter=separator,
-        quotechar=quote or None,
-        quoting=quoting,
-        skipinitialspace=True,
-        strict=strict,
-    )
-
-
-def _parse_regular(lines: list[str], layout: Layout) -> pa.Table | None:
-    """Arrow's parser, ten times as fast as Python's, for a run in which every line is one whole row."""
-    text, keys = "".join(lines), [str(n) for n in range(len(layout.names))]
-    # Arrow misses a quote after padding, and accepts one that is still open at the end.
-    if not lines or (layout.quote and (f" {layout.quote}" in text or lines[-1].count(layout.quote) % 2)):
-        return None
-    data = text.encode()
-    try:
-        table = pyarrow.csv.read_csv(
+def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, np.ndarray, int, str]:
+    """The whole rows, their lines, the number of lines done, and a last row whose quote is still open."""
+    width, quote, separator = len(layout.names), layout.quote, layout.separator
+    if quote and f" {quote}" in text and layout.pattern('(?:^|,) +"').search(text):
+        text = layout.pattern(f"(?:^|(?<=,)) *+({_QUOTED}?)").sub(r"\1", text)  # Arrow misses a padded quote
+    ragged: list[Any] = []
+    keys, data = list(map(str, range(width))), (text + separator * (width - 1) + "\n").encode()
+    table = (
+        pyarrow.csv.read_csv(  # the empty row that was added is the last, unless an open quote takes it in
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=keys, block_size=len(data) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, quote_char=layout.quote or False, ignore_empty_lines=False
+                delimiter=separator,
+                quote_char=quote or False,
+                ignore_empty_lines=False,
+                invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return table.rename_columns(layout.names) if table.num_rows == len(lines) else None
-
-
-def _parse_by_row(
-    path: Path, lines: list[str], rest: IO[str], done: int, layout: Layout
-) -> tuple[pa.Table, np.ndarray, int]:
-    """Python's parser, which knows each row's line. It reads on into `rest` to finish a quoted cell."""
-    taken: list[str] = []
-    source = (taken.append(line) or line for line in chain(lines, rest, [""]))  # type: ignore[func-returns-value]
-    reader = _reader(source, layout.separator, layout.quote)
-    rows, places, width = [], [], len(layout.names)
-    while (start := len(taken)) < len(lines):
-        row, line = next(reader), done + start + 1
-        if len(taken) > start + 1:
-            _check_quotes(taken[start:], layout, f"{path}, line {line}")
-        if len(row) != width:
-            if not "".join(row).strip() or (len(row) < width and row[0].startswith("#")):
-                continue
-            if len(row) < width or "".join(row[width:]).strip():
-                raise ValueError(
-                    f"{path}, line {line}: the header has {width} cells, and this row {len(row)}."
-                )
-        rows.append(row[:width])
-        places.append(line)
-    columns = [pa.array(cells, pa.large_string()) for cells in list(zip(*rows, strict=True)) or [()] * width]
-    return pa.table(columns, layout.names), np.array(places, np.intp), done + len(taken)
+        ).rename_columns(layout.names)
+    )
+    heights = np.ones(table.num_rows + len(ragged), np.intp)
+    regular = np.delete(np.arange(len(heights)), [row.number - 1 for row in ragged])
+    if not ragged and len(heights) == data.count(b"\n"):
+        return table[:-1], regular[:-1] + done + 1, done + len(heights) - 1, ""
+    heights[regular] += sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
+    for row in ragged:
+        heights[row.number - 1] += row.text.count("\n")
+    starts, lines = np.cumsum(heights) - heights, text.split("\n")
+    for n in np.flatnonzero(heights[:-1] > 1):
+        _check_quotes(lines[starts[n] : starts[n + 1]], layout, f"{path}, line {done + starts[n] + 1}")
+    for row in [row for row in ragged if row.number < len(heights)]:
+        if layout.pattern(r"(?:,|[^\S\n])*").fullmatch(row.text) or (
+            row.actual_columns < width and row.text.lstrip().startswith("#")
+        ):
+            continue
+        kept, *extra = row.text.rsplit(separator, max(row.actual_columns - width, 0))
+        if not extra or "".join(extra).strip(" " + quote):
+            raise ValueError(
+                f"{path}, line {done + starts[row.number - 1] + 1}: the header has {width} cells, "
+                f"and this row {row.actual_columns}."
+            )
+        lines[starts[row.number - 1] : starts[row.number]] = kept.split("\n")
+    if len(trimmed := "\n".join(lines)) < len(text):  # some rows ended in separators
+        return _parse(trimmed, layout, path, done)
+    regular = regular[regular < len(heights) - 1]
+    return (
+        table[: len(regular)],
+        starts[regular] + done + 1,
+        done + starts[-1],
+        "\n".join(lines[starts[-1] :]),
+    )
 
 
 def _check_quotes(lines: list[str], layout: Layout, where: str) -> None:
     """A row of several lines must be quoted by the book, or else one stray quote would swallow other rows."""
-    try:
-        next(_reader(lines, layout.separator, layout.quote, strict=True))
-    except csv.Error:
-        raise ValueError(
-            f"{where}: a quote is not closed where its cell ends. "
-            "If quotes are ordinary characters in this file, pass --quote ''."
-        ) from None
+    if not layout.pattern(rf'(?:(?:{_QUOTED} *+|(?!")[^,\n]*+)(?:,|\Z))*+').fullmatch("\n".join(lines)):
+        raise ValueError(f"{where}: {_OPEN_QUOTE}")
     width = len(layout.names)
     by_chance = width == 1 or width == len(lines) == 2  # as when a text has one comma and one line break
     if not by_chance and all(line.count(layout.separator) == width - 1 for line in lines):

@@ -58,7 +58,7 @@ class MatrixSet(TrainingSet):
             if (format_of(path, options) == "libsvm") != self.is_sparse:
                 raise ValueError(f"{paths[0]} and {path} have different formats.")
             for X, labels in matrix_blocks(path, options):
-                self._survey(path, *_labelled(X, labels), keep)
+                self._scan(path, *_labelled(X, labels), keep)
                 self.skipped += int((labels.codes < 0).sum())
                 progress(sum(self.rows.values()))
         self._conclude(str(paths[0]) if len(paths) == 1 else "The data")
@@ -67,10 +67,8 @@ class MatrixSet(TrainingSet):
         for X, labels in starmap(_labelled, matrix_blocks(shard, self.options)):
             yield self._encoded(X, [labels], shard)
 
-    def model(self, estimator: Any) -> Any:
-        if self.is_sparse:
-            estimator.index_base_ = self.index_base
-        return super().model(estimator)
+    def attributes(self) -> dict[str, Any]:
+        return super().attributes() | ({"index_base_": self.index_base} if self.is_sparse else {})
 
     def whole(self) -> Encoded:
         if self._stack is None:
@@ -82,7 +80,7 @@ class MatrixSet(TrainingSet):
         X, _ = aligned(X.astype(self.dtype, copy=False), self.n_features, self.index_base, path)
         return Encoded(X, self.labels.values[np.concatenate(list(map(self.labels.indices, labels)))], None)
 
-    def _survey(self, path: Path, X: Any, labels: Coded, keep: bool) -> None:
+    def _scan(self, path: Path, X: Any, labels: Coded, keep: bool) -> None:
         self._counts.update(labels.counts())
         check_classes(len(self._counts), str(path))
         self.rows[path] += X.shape[0]

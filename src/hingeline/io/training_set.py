@@ -1,4 +1,4 @@
-"""Training data, surveyed once, that can then be read whole or shard by shard."""
+"""Training data, scanned once, that can then be read whole or shard by shard."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -35,10 +35,9 @@ class TrainingSet(ABC):
     def batches(self, shard: Any) -> Iterator[Encoded]:
         """One shard's rows, a few megabytes at a time."""
 
-    def model(self, estimator: Any) -> Any:
-        """The model to save: a fitted estimator, with all that reading another such file takes."""
-        estimator.label_spelling_ = self.labels.spelling()
-        return estimator
+    def attributes(self) -> dict[str, Any]:
+        """What a saved model needs to read another such file."""
+        return {"label_spelling_": self.labels.spelling()}
 
     def whole(self) -> Encoded:
         batches = (batch for shard in self.rows for batch in self.batches(shard))

@@ -28,7 +28,7 @@ class Shard:
     weights: np.ndarray
     rows: slice
     alpha: np.ndarray  # (columns, rows), as are the next two
-    violations: np.ndarray  # of the model that was surveyed last
+    violations: np.ndarray  # of the model that was scanned last
     certified: np.ndarray  # the multipliers behind the best dual bound
     first_row: int = 0  # the caller's number for row 0 of the matrix
     work: Any = None  # whatever the solver keeps between steps

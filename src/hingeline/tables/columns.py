@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from hingeline.io.batch import Batch, coded, is_filled, is_list, pc
 from hingeline.io.names import Matcher, listing, loose
@@ -131,6 +132,11 @@ class Category:
                 stacklevel=1,
             )
         return column.spread(levels, self._matcher.index(""))
+
+    def features(self, batch: Batch) -> sparse.csr_array:
+        known = (codes := self.codes(batch)) >= 0
+        parts = np.ones(known.sum()), codes[known], np.append(0, known.cumsum())
+        return sparse.csr_array(parts, (len(batch), self.width))
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}={level or '(empty)'}" for level in self.levels]

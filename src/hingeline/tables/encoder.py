@@ -2,12 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from hingeline.io.batch import Batch, across_columns
 from hingeline.io.names import listing
@@ -53,8 +51,7 @@ class Encoder:
         batch = batch.without(self.missing)
         blocks = [self._numbers(batch)] if self._of(Number | Date) else []
         blocks += [column.values(batch) for column in self._of(Embedding)]
-        if categories := self._of(Category):
-            blocks.append(self._one_hot.transform(np.array([column.codes(batch) for column in categories]).T))
+        blocks += [column.features(batch) for column in self._of(Category)]
         return join(
             blocks + [half for column in self._of(Text) for half in column.features(batch)], len(batch)
         )
@@ -95,23 +92,10 @@ class Encoder:
         if alike := [column.name for column in self.columns if uses[batch.own_name(column.name)] > 1]:
             raise ValueError(f"{batch.source} needs a column for each of {listing(alike)}, spelled just so.")
 
-    @cached_property
-    def _scaler(self) -> StandardScaler:
-        scaler = StandardScaler(copy=False).set_output(transform="default")
-        scaler.mean_, scaler.scale_ = np.array(
-            [(column.mean, column.scale) for column in self._of(Number | Date)]
-        ).T
-        return scaler
-
-    @cached_property
-    def _one_hot(self) -> OneHotEncoder:
-        levels = [np.arange(column.width) for column in self._of(Category)]
-        encoder = OneHotEncoder(categories=levels, handle_unknown="ignore").set_output(transform="default")
-        return encoder.fit(np.zeros((1, len(levels)), int))
-
     def _numbers(self, batch: Batch) -> np.ndarray:
         columns = across_columns(lambda column: column.values(batch), self._of(Number | Date), len(batch))
-        values = self._scaler.transform(np.array(columns, self.dtype).T)
+        mean, scale = np.array([(c.mean, c.scale) for c in self._of(Number | Date)], self.dtype).T
+        values = (np.array(columns, self.dtype).T - mean) / scale
         gaps = np.isnan(values)
         if not self.fills_gaps and gaps.any():
             row, column = np.argwhere(gaps)[0]

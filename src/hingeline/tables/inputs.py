@@ -1,7 +1,7 @@
 """Data files as a trained model's features, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,17 +22,21 @@ class Piece(NamedTuple):
 class Inputs:
     """Nothing is guessed: columns, spellings and the index base are the model's, or the user's."""
 
-    model: Any
     paths: list[Path]
-    options: ReadOptions = field(default_factory=ReadOptions)
-    columns: ColumnOptions = field(default_factory=ColumnOptions)
+    options: ReadOptions
+    columns: ColumnOptions
+    n_features: int
+    n_classes: int
+    encoder: Any = None  # of a model that was trained on a table
+    feature_names: Sequence[str] = ()  # of one that was trained on a frame of numbers
+    index_base: int = 1
     unseen_values: int = 0  # met so far at LIBSVM indices that training never reached
     highest_unseen: int = 0
 
     def pieces(self, target: str | None = None, keep: Sequence[str] = ()) -> Iterator[Piece]:
         """Labels come from a table's column `target`, and from a matrix file in any case."""
         read = self._table_pieces if holds_tables(self.paths, self.options) else self._matrix_pieces
-        step = MAX_SCORES // len(self.model.classes_)
+        step = MAX_SCORES // self.n_classes
         for path in self.paths:
             for X, labels, kept in read(path, target, keep):
                 for start in range(0, X.shape[0], step):
@@ -43,16 +47,12 @@ class Inputs:
     def _matrix_pieces(self, path: Path, target: str | None, keep: Sequence[str]) -> Iterator[Piece]:
         from hingeline.io.matrices import aligned, matrix_blocks
 
-        if hasattr(self.model, "encoder_") or keep:
+        if self.encoder or keep:
             reason = "--keep needs them" if keep else "the model was trained on a table"
             raise ValueError(f"{path} has no named columns, but {reason}.")
-        base = (
-            getattr(self.model, "index_base_", 1)
-            if self.options.index_base is None
-            else self.options.index_base
-        )
+        base = self.index_base if self.options.index_base is None else self.options.index_base
         for block, labels in matrix_blocks(path, self.options):
-            X, unseen = aligned(block, self.model.n_features_in_, base, path)
+            X, unseen = aligned(block, self.n_features, base, path)
             self.unseen_values += len(unseen)
             self.highest_unseen = int(unseen.max(initial=self.highest_unseen))
             yield Piece(X, labels, [])
@@ -70,12 +70,10 @@ class Inputs:
         from hingeline.tables.columns import Number
         from hingeline.tables.encoder import Encoder
 
-        if hasattr(self.model, "encoder_"):
-            return self.model.encoder_
-        if not hasattr(self.model, "feature_names_in_"):
+        if self.encoder:
+            return self.encoder
+        if not len(self.feature_names):
             raise ValueError(
                 f"{path} is a table, but the model knows no column names. Give it LIBSVM or .npz."
             )
-        return Encoder(
-            [Number(name, 0.0, 1.0) for name in self.model.feature_names_in_], {}, fills_gaps=False
-        )
+        return Encoder([Number(name, 0.0, 1.0) for name in self.feature_names], {}, fills_gaps=False)

@@ -16,7 +16,7 @@ from hingeline.io.options import ColumnOptions, DecimalMark
 from hingeline.tables.columns import Category, Date, Embedding, Number
 from hingeline.tables.encoder import KINDS, Column, Encoder
 from hingeline.tables.spellings import GROUP_MARKS, DateSpelling, NumberSpelling
-from hingeline.tables.survey import FEW, Survey
+from hingeline.tables.stats import FEW, ColumnStats
 from hingeline.tables.text import Vocabulary
 
 Passes = Callable[[], Iterable[Batch]]  # each call goes through the training rows again
@@ -34,7 +34,7 @@ _NAMES_A_ROW = re.compile(r"(^|[\W_])(?i:id|uid|uuid)$|[a-z]I[dD]$|^(?i:id[\W_]|
 _NAMES_A_PERSON = re.compile(r"name$|address$", re.IGNORECASE)
 
 
-class Census:
+class TableStats:
     """The first pass over the rows. `encoder` makes up to two more, if there are categories or texts."""
 
     def __init__(self, first: Batch, reserved: Sequence[str], options: ColumnOptions) -> None:
@@ -42,7 +42,7 @@ class Census:
         self.options, self.separator = options, first.separator
         self.told = _told(first, reserved, options)
         features = [name for name in first.columns if self.told.get(name) not in ("reserved", "drop")]
-        self.surveys = {name: Survey(name, options) for name in features}
+        self.stats = {name: ColumnStats(name, options) for name in features}
         self.seen = set(first.columns)
         self.left_out = {name: "dropped" for name, kind in self.told.items() if kind == "drop"}
 
@@ -53,17 +53,17 @@ class Census:
                 if known.index(name) < 0:
                     self.left_out[name] = "not in the first file"
             self.seen.update(batch.columns)
-        unknown = [name for name in self.surveys if self.told.get(name) not in ("text", "categorical")]
-        across_columns(lambda name: self.surveys[name].add(batch, weights), unknown, len(batch))
+        unknown = [name for name in self.stats if self.told.get(name) not in ("text", "categorical")]
+        across_columns(lambda name: self.stats[name].add(batch, weights), unknown, len(batch))
 
     def encoder(self, passes: Passes) -> Encoder:
-        kinds = {name: self._first_kind(survey) for name, survey in self.surveys.items()}
+        kinds = {name: self._first_kind(stats) for name, stats in self.stats.items()}
         counts = _count_levels([name for name, kind in kinds.items() if kind == "category"], passes)
         kinds |= {name: self._counted_kind(name, found) for name, found in counts.items()}
         if not KINDS.keys() & kinds.values():  # with nothing else to go by, a row number is the data
             kinds |= {name: "number" for name, kind in kinds.items() if kind == "row number"}
-        columns: list[Column] = [self._scaled(self.surveys[name]) for name in _having(kinds, "number")]
-        columns += [Embedding(name, self.surveys[name].width or 0) for name in _having(kinds, "embedding")]
+        columns: list[Column] = [self._scaled(self.stats[name]) for name in _having(kinds, "number")]
+        columns += [Embedding(name, self.stats[name].width or 0) for name in _having(kinds, "embedding")]
         columns += [_category(name, counts[name]) for name in _having(kinds, "category")]
         columns += _texts(_having(kinds, "text"), passes)
         left_out = self.left_out | {name: kind for name, kind in kinds.items() if kind not in KINDS}
@@ -73,30 +73,30 @@ class Census:
                 f" {name!r} is left out: {reason}." for name, reason in list(left_out.items())[:10]
             )
             raise ValueError(f"No column is left to learn from.{reasons} See --text and --categorical.")
-        is_single = all(c.kind in ("number", "embedding") and self.surveys[c.name].is_single for c in columns)
+        is_single = all(c.kind in ("number", "embedding") and self.stats[c.name].is_single for c in columns)
         return Encoder(columns, left_out, tuple(self.options.missing), "float32" if is_single else "float64")
 
-    def _first_kind(self, survey: Survey) -> str:
+    def _first_kind(self, stats: ColumnStats) -> str:
         """A kind of column, or the reason to leave it out. A "category" still has to be counted."""
-        told = self.told.get(survey.name)
+        told = self.told.get(stats.name)
         if told in ("text", "categorical"):
             return "text" if told == "text" else "category"
-        if survey.width:
+        if stats.width:
             return "embedding"
-        if not survey.readings or not survey.best[1].count + survey.best[1].unread:
+        if not stats.readings or not stats.best[1].count + stats.best[1].unread:
             return "empty"
-        spelling, reading = survey.best
+        spelling, reading = stats.best
         if reading.unread:
-            if told or _has_stray_cells(survey):
+            if told or _has_stray_cells(stats):
                 raise ValueError(
                     f"{reading.first_unread} is not {spelling}, as {reading.count:,} other cells are. "
                     "Correct it or pass it to --missing, or pass the column to --categorical or --drop."
                 )
-            return "text" if survey.words >= SENTENCE_WORDS * (reading.count + reading.unread) else "category"
+            return "text" if stats.words >= SENTENCE_WORDS * (reading.count + reading.unread) else "category"
         if not told and reading.is_whole and isinstance(spelling, NumberSpelling):
             if reading.counts_rows and reading.count > MANY_VALUES:
                 return "row number"
-            if _NAMES_A_ROW.search(survey.name):
+            if _NAMES_A_ROW.search(stats.name):
                 return "category"
         return "number"
 
@@ -104,7 +104,7 @@ class Census:
         filled = counts.total() - counts[""]
         if name not in self.told:
             is_varied = 2 * len(counts) > filled
-            has_phrases = self.surveys[name].words >= PHRASE_WORDS * filled
+            has_phrases = self.stats[name].words >= PHRASE_WORDS * filled
             if has_phrases and (is_varied or len(counts) > MANY_PHRASES) and not _NAMES_A_PERSON.search(name):
                 return "text"
             if is_varied and len(counts) > MANY_VALUES:
@@ -115,48 +115,32 @@ class Census:
             )
         return "category"
 
-    def _scaled(self, survey: Survey) -> Number | Date:
-        spelling, reading = survey.best
+    def _scaled(self, stats: ColumnStats) -> Number | Date:
+        spelling, reading = stats.best
         if isinstance(spelling, DateSpelling):
-            if survey.is_ambiguous:
+            if stats.is_ambiguous:
                 raise ValueError(
-                    f"The dates in column {survey.name!r} do not show which part is the day. Pass "
+                    f"The dates in column {stats.name!r} do not show which part is the day. Pass "
                     "--date-order dmy, mdy or ymd, or pass the column to --categorical if it holds no dates."
                 )
-            if survey.has_short_years and reading.high > _FAR_FUTURE:
+            if stats.has_short_years and reading.high > _FAR_FUTURE:
                 raise ValueError(
-                    f"The years in column {survey.name!r} have two digits, and some come out past 2050, "
+                    f"The years in column {stats.name!r} have two digits, and some come out past 2050, "
                     "as 68 is read as 2068. Write them with four digits, or pass the column to --drop."
                 )
-            return Date(survey.name, float(reading.mean), reading.scale, spelling.order)
-        spelling = self._number_spelling(survey)
-        reading = survey.readings[spelling]
+            return Date(stats.name, float(reading.mean), reading.scale, spelling.order)
+        spelling = stats.number_spelling(self.separator, self._settled_marks)
+        reading = stats.readings[spelling]
         if not math.isfinite(reading.mean + reading.scale):
-            raise ValueError(f"The numbers in column {survey.name!r} are too large to standardise.")
-        grouped = bool(self.options.decimal) or GROUP_MARKS[spelling.decimal] in survey.marks
+            raise ValueError(f"The numbers in column {stats.name!r} are too large to standardise.")
+        grouped = bool(self.options.decimal) or GROUP_MARKS[spelling.decimal] in stats.marks
         return Number(
-            survey.name, float(reading.mean), reading.scale, spelling.decimal, spelling.unit, grouped
+            stats.name, float(reading.mean), reading.scale, spelling.decimal, spelling.unit, grouped
         )
-
-    def _number_spelling(self, survey: Survey) -> NumberSpelling:
-        """A column that fits both decimal marks, as 7 or 1.234 does, follows those that fit only one."""
-        fitting = {key.decimal: key for key in survey.readings if isinstance(key, NumberSpelling)}
-        if len(fitting) == 1:
-            return fitting.popitem()[1]
-        if len(self._settled_marks) == 1:
-            return fitting[self._settled_marks[0]]
-        point, comma = (survey.readings[fitting[mark]] for mark in (".", ","))
-        # 1.234 is what it seems, except in a file with semicolons; 1,234 is never clear.
-        if survey.is_ambiguous and (self.separator == ";" or point.is_whole > comma.is_whole):
-            raise ValueError(
-                f"Column {survey.name!r} has numbers like 1.234 or 1,234, and no other column shows whether "
-                "that is a decimal mark. Pass --decimal . or --decimal , to say which of the two is."
-            )
-        return fitting["."]
 
     @cached_property
     def _settled_marks(self) -> list[DecimalMark]:
-        settled = [survey.best for survey in self.surveys.values() if len(survey.readings) == 1]
+        settled = [stats.best for stats in self.stats.values() if len(stats.readings) == 1]
         clean = [spelling for spelling, reading in settled if not reading.unread]
         return list({spelling.decimal for spelling in clean if isinstance(spelling, NumberSpelling)})
 
@@ -173,9 +157,9 @@ def _told(first: Batch, reserved: Sequence[str], options: ColumnOptions) -> dict
     return {name: "categorical" for name in marked if is_numeric(first[name].type)} | told
 
 
-def _has_stray_cells(survey: Survey) -> bool:
+def _has_stray_cells(stats: ColumnStats) -> bool:
     """Whether a column is measurements with some other cells among them, and not codes like 7 and 7b."""
-    spelling, reading = survey.best
+    spelling, reading = stats.best
     is_measured = isinstance(spelling, DateSpelling) or not reading.is_whole
     has_notes = reading.high - reading.low > MANY_VALUES and len(reading.unread_texts) <= FEW
     if reading.count <= reading.unread:

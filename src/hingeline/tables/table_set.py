@@ -11,11 +11,12 @@ from hingeline.io.batch import Batch, coded, is_filled, is_list
 from hingeline.io.labels import Labels
 from hingeline.io.limits import check_classes, check_model_size
 from hingeline.io.names import PLAIN_NUMBER, folded, loose
-from hingeline.io.options import ColumnOptions, DecimalMark
+from hingeline.io.options import ColumnOptions
 from hingeline.io.training_set import Encoded, Progress, TrainingSet
 from hingeline.tables.encoder import Encoder
-from hingeline.tables.meanings import Census
-from hingeline.tables.spellings import MISSING, NumberSpelling
+from hingeline.tables.meanings import TableStats
+from hingeline.tables.spellings import MISSING
+from hingeline.tables.stats import ColumnStats
 
 _TOTALS = ("total", "totals", "total:", "grand total", "sum", "average", "mean")
 _ROWS_PER_CLASS = 5  # on average, for a class of one row to look odd
@@ -37,16 +38,16 @@ class TableSet(TrainingSet):
         self.target, self.options, self._read = target, options, read
         self.rows, self.skipped, self.is_weighted = dict.fromkeys(shards, 0), 0, bool(options.weight)
         self._kept: dict[Any, Iterable[Batch]] = {}
-        self._census: Census | None = None
+        self._stats: TableStats | None = None
         self._ends: dict[str, str] = {}  # the labels of each file's first and last row, with their places
         counts: Counter[str] = Counter()
         for shard in shards:
-            self._survey(shard, counts, keep, progress)
-        assert self._census is not None, "every table has a batch"
+            self._scan(shard, counts, keep, progress)
+        assert self._stats is not None, "every table has a batch"
         self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
         _warn_of_odd_labels(self.labels.names, options.exact_labels)
         _warn_of_lone_ends(self._ends, counts)
-        self.encoder = self._census.encoder(
+        self.encoder = self._stats.encoder(
             lambda: (batch for shard in shards for batch in self._usable(shard))
         )
         self.n_features, self.is_sparse = self.encoder.n_features, self.encoder.is_sparse
@@ -64,13 +65,13 @@ class TableSet(TrainingSet):
         self._kept = {}
         return encoded
 
-    def _survey(self, shard: Any, counts: Counter[str], keep: bool, progress: Progress) -> None:
+    def _scan(self, shard: Any, counts: Counter[str], keep: bool, progress: Progress) -> None:
         kept, last = [], None
         for raw in self._read(shard):
             batch, unlabelled = self._selected(raw)
             reserved = [self.target, *filter(None, [self.options.weight])]
-            self._census = self._census or Census(batch, reserved, self.options)
-            self._census.add(batch, self._weights(batch))
+            self._stats = self._stats or TableStats(batch, reserved, self.options)
+            self._stats.add(batch, self._weights(batch))
             counts.update(coded(batch[self.target]).counts())
             check_classes(len(counts), f"Column {self.target!r}")
             self.rows[shard] += len(batch)
@@ -105,25 +106,13 @@ class TableSet(TrainingSet):
     def _weights(self, batch: Batch) -> np.ndarray | None:
         if not (name := self.options.weight):
             return None
-        spelling = NumberSpelling(self.options.decimal or _decimal_mark(batch, name))
+        stats = ColumnStats(name, self.options)  # weights are needed before the other columns are known
+        stats.add(batch, None)
+        spelling = stats.number_spelling(batch.separator)
         weights = spelling.read(batch[name]).astype(np.float64)
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             raise ValueError(f"{batch.quote(name, wrong.argmax())} is not a weight: {spelling}, at least 0.")
         return weights
-
-
-def _decimal_mark(batch: Batch, name: str) -> DecimalMark:
-    """The one that fits a column of weights, which are needed before the other columns are known."""
-    point, comma = (NumberSpelling(mark).read(batch[name]) for mark in (".", ","))
-    if np.isinf(point).any() or np.isinf(comma).any():
-        return "," if np.isinf(point).sum() > np.isinf(comma).sum() else "."
-    doubtful = (point > comma) | ((point < comma) & (batch.separator == ";"))
-    if doubtful.any():
-        raise ValueError(
-            f"{batch.quote(name, doubtful.argmax())} can be read in two ways. "
-            "Pass --decimal . or --decimal , to say which is the decimal mark."
-        )
-    return "."
 
 
 def _drained(batches: deque[Batch]) -> Iterator[Batch]:

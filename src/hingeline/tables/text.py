@@ -7,7 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
 
 from hingeline.io.batch import Batch, as_text
 from hingeline.io.names import plain
@@ -113,6 +114,5 @@ def _tokens(documents: list[str]) -> tuple[sparse.csr_array, list[str]]:
 
 
 def _weighted(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    transformer = TfidfTransformer(sublinear_tf=True)
-    transformer.idf_ = idf
-    return sparse.csr_array(transformer.transform(counts))
+    values = (np.log(counts.data) + 1) * idf[counts.indices]
+    return normalize(sparse.csr_array((values, counts.indices, counts.indptr), counts.shape), copy=False)

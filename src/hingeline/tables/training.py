@@ -9,7 +9,7 @@ from hingeline.io.options import ColumnOptions, ReadOptions
 from hingeline.io.training_set import Progress, TrainingSet
 
 
-def survey(
+def scan(
     paths: list[Path],
     target: str | None = None,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)

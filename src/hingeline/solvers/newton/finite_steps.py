@@ -35,7 +35,7 @@ def start(shard: Shard, n_classes: int, dtype: type) -> tuple[np.ndarray, np.nda
 
 
 def restart(shard: Shard, columns: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """The same at the model that was surveyed last."""
+    """The same at the model that was scanned last."""
     form, rows, K = shard.form, shard.rows, shard.form.n_columns
     commit(shard, columns)
     pull = survey.pull(shard, columns, np.full((K, n_classes), form.softness))

@@ -3,6 +3,7 @@
 import math
 import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
@@ -82,7 +83,7 @@ class Reading:
         return is_run and self.low in (0, 1) and 2 * self.total == self.count * (self.low + self.high)
 
 
-class Survey:
+class ColumnStats:
     def __init__(self, name: str, options: ColumnOptions) -> None:
         self.name, self.options = name, options
         self.words = 0
@@ -121,6 +122,22 @@ class Survey:
     def is_ambiguous(self) -> bool:
         """Whether spellings that fit equally well give different values."""
         return len({reading.digest for reading in self.readings.values()}) > 1
+
+    def number_spelling(self, separator: str | None, settled: Sequence[str] = ()) -> NumberSpelling:
+        """A column that fits both decimal marks, as 7 or 1.234 does, follows what others `settled`."""
+        fitting = {str(key.decimal): key for key in self.readings if isinstance(key, NumberSpelling)}
+        if len(fitting) < 2:
+            return next(iter(fitting.values()), NumberSpelling())
+        if len(settled) == 1:
+            return fitting[settled[0]]
+        point, comma = (self.readings[fitting[mark]] for mark in ".,")
+        # 1.234 is what it seems, except in a file with semicolons; 1,234 is never clear.
+        if self.is_ambiguous and (separator == ";" or point.is_whole > comma.is_whole):
+            raise ValueError(
+                f"Column {self.name!r} has numbers like 1.234 or 1,234, which can be read in two ways. "
+                "Pass --decimal . or --decimal , to say which is the decimal mark."
+            )
+        return fitting["."]
 
     def _spellings(self, cells: pa.Array) -> list[Spelling]:
         """Those worth trying. None while the column has shown only gaps."""
