@@ -44,7 +44,7 @@ def _liblinear(scaled: Data, threads: int) -> float:
 
 
 def _ours(data: Data, loss: str) -> float:
-    return LinearSVMCV(GRID, loss=loss, multi_class="ovr").fit(*data).C_
+    return LinearSVMCV(GRID, scoring="accuracy", loss=loss, multi_class="ovr").fit(*data).C_
 
 
 def speed(folder: Path | None, sets: list[tuple[str, str]]) -> Rows:

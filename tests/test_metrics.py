@@ -35,3 +35,26 @@ def test_auc_of_a_long_stream_comes_from_a_bounded_fair_sample(monkeypatch):
         scorecard.add(true[rows], scores[rows])
     assert sum(len(batch[0]) for batch in scorecard._kept) <= 8000
     assert scorecard.result()["auc"] == pytest.approx(reference.roc_auc_score(true, scores), abs=0.015)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("positive", [0, 1])
+def test_thresholds_and_curves_against_scikit_learn(seed, positive):
+    random = np.random.default_rng(seed)
+    true = (random.random(150) < 0.3).astype(int)
+    scores = (random.normal(size=150) + true).round(1)  # with ties
+    goals = {
+        "f1": lambda cut: reference.f1_score(true, scores > cut, pos_label=positive),
+        "balanced_accuracy": lambda cut: reference.balanced_accuracy_score(true, scores > cut),
+    }
+    for goal, value in goals.items():
+        best = max(map(value, np.unique(scores)[:-1]))
+        assert value(metrics.best_threshold(true, scores, goal, positive)) == pytest.approx(best)
+    scorecard = Scorecard(["a", "b"], 0.25, positive)
+    scorecard.add(true, scores)
+    result = scorecard.result()
+    assert result["f1"] == pytest.approx(goals["f1"](0.25))
+    precision, recall, _ = reference.precision_recall_curve(true == positive, scores * (2 * positive - 1))
+    theirs = set(zip(recall.round(5), precision.round(5), strict=True))
+    assert set(zip(result["curves"]["recall"], result["curves"]["precision"], strict=True)) <= theirs
+    assert result["curves"]["false_alarm_rate"][-1] == result["curves"]["recall"][-1] == 1

@@ -7,17 +7,25 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_iris, make_classification
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneOut, ShuffleSplit
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    StratifiedKFold,
+)
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hingeline
 from hingeline import LinearSVM, LinearSVMCV, threads, training
 from hingeline.estimators.calibration import fit_temperature
-from hingeline.estimators.folds import make_folds
+from hingeline.estimators.folds import make_folds, sample, time_folds
 from hingeline.solvers.driver import solve
+from hingeline.training import Arrays
 
 CS = [0.001, 0.03, 1.0]
 
@@ -46,23 +54,111 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize(
     ("classes", "search", "options"),
     [
-        (3, {}, {}),
+        (3, {"scoring": "accuracy"}, {}),
         (2, {"scoring": "roc_auc", "cv": 3}, {"loss": "squared_hinge", "standardize": True}),
         (3, {"scoring": "f1_macro", "cv": ShuffleSplit(2, random_state=0)}, {"multi_class": "ovr"}),
         (2, {"scoring": lambda model, X, y: -model.C * model.margin_, "cv": 2}, {"class_weight": {0: 3}}),
-        (3, {"cv": [(np.arange(200) % 80, np.arange(120) >= 80)]}, {"penalty": "elasticnet"}),
+        (
+            3,
+            {"scoring": "accuracy", "cv": [(np.arange(200) % 80, np.arange(120) >= 80)]},
+            {"penalty": "elasticnet"},
+        ),
     ],
 )
 def test_equals_a_grid_search(classes, search, options):
     X, y = table(classes)
     options = {"loss": "squared_hinge", "tol": 1e-8, **options}
     ours = LinearSVMCV(CS[::-1], **search, **options).fit(X, y)
+    if isinstance(count := search.get("cv", 5), int):
+        search = search | {"cv": StratifiedKFold(count, shuffle=True, random_state=0)}
     grid = GridSearchCV(LinearSVM(**options), {"C": CS}, **search).fit(X, y)
     expected = [grid.cv_results_[f"split{fold}_test_score"] for fold in range(grid.n_splits_)]
     assert_array_equal(ours.Cs_, CS)
     assert_allclose(ours.scores_, expected, rtol=1e-3)
     assert grid.best_params_["C"] == ours.C_
     assert_allclose(ours.coef_, grid.best_estimator_.coef_, atol=1e-9)
+
+
+def test_the_default_score_is_the_mean_of_accuracy_and_auc():
+    X, y = table(2)
+    scores = {
+        scoring: LinearSVMCV(CS, scoring=scoring, loss="squared_hinge").fit(X, y).scores_
+        for scoring in (None, "accuracy", "roc_auc")
+    }
+    assert_allclose(scores[None], (scores["accuracy"] + scores["roc_auc"]) / 2)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_auto_takes_the_better_loss(classes):
+    X, y = table(classes, seed=2)
+    each = [LinearSVMCV(CS, loss=loss).fit(X, y) for loss in ("squared_hinge", "hinge")]
+    both, best = LinearSVMCV(CS).fit(X, y), max(each, key=lambda model: model.best_score_)
+    assert (both.loss_, both.C_, both.best_score_) == (best.loss, best.C_, best.best_score_)
+    assert both.best_score_ == pytest.approx(both.scores_.mean(axis=0).max())
+    assert_allclose(both.coef_, LinearSVM(both.C_, loss=both.loss_).fit(X, y).coef_)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(6))
+def test_ranks_rows_where_the_hinge_is_constant(seed):
+    X, y = np.repeat([[0.0], [1]], 10, axis=0), np.repeat([0, 1, 0, 1], [9, 1, 6, 4])
+    low, high = LinearSVMCV(random_state=seed).fit(X, y).decision_function([[0], [1]])
+    assert high > low
+
+
+def test_imbalanced_classes_are_ranked_without_giving_up_accuracy():
+    X, y = make_classification(1500, 8, weights=[0.9], class_sep=0.8, random_state=1)
+    model, textbook = LinearSVMCV(cv=3).fit(X, y), LinearSVM(loss="squared_hinge").fit(X, y)
+    assert model.score(X, y) > max(textbook.score(X, y) - 0.005, np.mean(y == 0) + 0.01)
+    areas = [roc_auc_score(y, each.decision_function(X)) for each in (model, textbook)]
+    assert areas[0] > areas[1] - 0.005
+
+
+def test_sorted_rows_are_shuffled_by_the_seed():
+    X, y = np.eye(10).repeat(10, axis=0), np.arange(100) // 50
+    assert LinearSVMCV(3).fit(X, y).best_score_ > 0.99
+    first, again, other = (LinearSVMCV([1], random_state=seed).fit(*table()).scores_ for seed in (1, 1, 2))
+    assert first.tolist() == again.tolist() != other.tolist()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("probability", [False, True])
+@pytest.mark.parametrize(
+    ("scoring", "least"), [("neg_log_loss", -0.3), ("roc_auc_ovr", 0.95), ("top_k_accuracy", 0.95)]
+)
+def test_scorers_work_with_a_class_of_one_row(scoring, least, probability):
+    X, y = load_iris(return_X_y=True)
+    y[60] = 3
+    model = LinearSVMCV(2, cv=3, scoring=scoring, probability=probability).fit(X, y)
+    assert model.best_score_ > least
+    assert len(model.classes_) == 4
+
+
+def test_a_class_within_one_group_is_always_trained_on():
+    X, y = sized(10, 10, 3)
+    groups = np.r_[np.arange(20) // 2, [0, 0, 0]]
+    assert np.isfinite(LinearSVMCV(2).fit(X, y, groups=groups).scores_).all()
+    with pytest.raises(ValueError, match="Class 'a' has too few groups"):
+        LinearSVMCV(2).fit(X, y, groups=y)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_in_time_train_on_the_past_only(seed):
+    rng = np.random.default_rng(seed)
+    times, groups = rng.integers(20, size=200), rng.integers(400, size=200)
+    folds = time_folds(5, Arrays(None, np.arange(200) % 2, np.ones(200), np.arange(2)), times, groups)
+    assert len(folds) == 5
+    assert times[folds[0].test].max() == times.max()
+    for train, test in folds:
+        assert times[train].max() < times[test].min()
+        assert not set(groups[train]) & set(groups[test])
+
+
+def test_a_sample_spares_rare_classes_and_weighs_them_back():
+    labels = np.repeat([0, 1, 2], [9900, 99, 1])
+    rows, weights = sample(np.arange(10_000), labels, 600, seed=0)
+    assert np.bincount(labels[rows]).tolist() == [594, 50, 1]
+    assert_allclose(np.bincount(labels[rows], weights) / 600, np.bincount(labels) / 10_000)
 
 
 def test_threads_and_storage_change_nothing(threaded):
@@ -93,14 +189,15 @@ def test_the_default_grid_follows_the_data_s_units(options):
 def test_one_huge_column_does_not_move_the_grid():
     X, y = table(2)
     noise = np.random.default_rng(0).normal(size=(120, 1)) * 1e6
-    assert LinearSVMCV(4, cv=2).fit(np.c_[X, noise], y).score(np.c_[X, noise], y) > 0.7
+    clean, noisy = (LinearSVMCV(4, cv=2).fit(rows, y).Cs_ for rows in (X, np.c_[X, noise]))
+    assert (noisy > clean / 30).all()  # by its variance it would move it by 1e11
 
 
 @pytest.mark.parametrize("cv", [4, GroupKFold(3)])
 def test_groups_stay_together(cv):
     X, y = table()
     groups = np.arange(120) // 10
-    folds = make_folds(cv, X, y, np.ones(120), np.arange(3), groups)
+    folds = make_folds(cv, Arrays(X, y, np.ones(120), np.arange(3)), 0, groups)
     assert all(not set(groups[train]) & set(groups[test]) for train, test in folds)
     assert LinearSVMCV([1.0], cv=cv).fit(X, y, groups=groups).scores_.shape == (len(folds), 1)
 
@@ -110,7 +207,7 @@ def test_every_training_fold_holds_every_class(seed):
     rng = np.random.default_rng(seed)
     sizes = np.r_[rng.integers(2, 12, 2), rng.integers(1, 7, seed % 5)]
     labels = rng.permutation(np.arange(len(sizes)).repeat(sizes))
-    folds = make_folds(5, None, labels, np.ones(len(labels)), np.arange(len(sizes)))
+    folds = make_folds(5, Arrays(None, labels, np.ones(len(labels)), np.arange(len(sizes))), seed)
     for train, test in folds:
         assert_array_equal(np.sort(np.r_[train, test]), np.arange(len(labels)))
         assert len(set(labels[train])) == len(sizes)
@@ -160,7 +257,7 @@ def test_unfinished_folds_are_reported(monkeypatch):
 
     monkeypatch.setattr(training, "solve", cut_short)
     with pytest.warns(ConvergenceWarning, match="2 of the fits on folds did not"):
-        LinearSVMCV([10.0], cv=2).fit(*table())
+        LinearSVMCV([10.0], cv=2, loss="hinge").fit(*table())
 
 
 def test_ctrl_c_stops_the_other_threads(threaded, monkeypatch):
@@ -186,10 +283,11 @@ def test_ctrl_c_stops_the_other_threads(threaded, monkeypatch):
 def test_probabilities_match_scikit_learn_s_temperature_scaling(classes):
     X, y = table(classes, rows=1000)
     model = LinearSVM(probability=True).fit(X, y)
-    theirs = CalibratedClassifierCV(LinearSVM(), method="temperature", ensemble=False).fit(X, y)
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    theirs = CalibratedClassifierCV(LinearSVM(), method="temperature", cv=folds, ensemble=False).fit(X, y)
     assert_allclose(model.predict_proba(X), theirs.predict_proba(X), atol=0.01)
     assert_allclose(model.predict_log_proba(X), np.log(model.predict_proba(X)), atol=1e-12)
-    tuned = LinearSVMCV([1.0], probability=True, scoring="neg_log_loss").fit(X, y)
+    tuned = LinearSVMCV([1.0], loss="hinge", probability=True, scoring="neg_log_loss").fit(X, y)
     assert_allclose(tuned.temperature_, model.temperature_, rtol=1e-5)
     assert_allclose(-tuned.scores_.mean(), log_loss(y, model.predict_proba(X)), rtol=0.05)
 

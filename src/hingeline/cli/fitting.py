@@ -1,7 +1,6 @@
 """Fit the estimator that `train`'s options describe, and measure it."""
 
 import inspect
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,7 +17,6 @@ from hingeline.io.labels import Labels
 from hingeline.io.names import PLAIN_NUMBER, Matcher, listing
 from hingeline.io.training_set import Encoded, TrainingSet
 from hingeline.metrics import Scorecard
-from hingeline.threads import team
 
 FOLDS = 5
 # Up to this many stored values times score columns, a fit takes about a second or less.
@@ -94,20 +92,22 @@ def _merit(search: Any) -> float:
 
 
 def _cross_validated(estimator: Any, rows: Encoded, count: int) -> dict[str, Any] | None:
-    from hingeline.estimators.cross_validation import CrossValidation, HeldOut
+    from hingeline.estimators.certified import objective_of, settings_of
+    from hingeline.estimators.cross_validation import CrossValidation
     from hingeline.estimators.folds import make_folds
+    from hingeline.training import Arrays
 
     row_weights = check_weights(rows.X, rows.weights)
     classes, true, weights = weighted_labels(rows.y, row_weights, estimator.class_weight)
     try:
-        folds = make_folds(count, rows.X, true, weights, classes)
+        folds = make_folds(count, data := Arrays(rows.X, true, weights, classes), estimator.random_state)
     except ValueError as error:
         note(f"No cross-validation. {error}")
         return None
-    search = CrossValidation(estimator, rows.X, true, weights, len(classes), folds, time.perf_counter())
-    with working("Cross-validating"), team(estimator.n_jobs) as threads:
-        paths = search.run([chosen_c(estimator)], HeldOut.scores, threads)
-    search.warn_of_shortfalls()
+    search = CrossValidation(data, folds, settings_of(estimator))
+    with working("Cross-validating"):
+        paths = search.run([objective_of(estimator, C=chosen_c(estimator))], lambda held: held.scores)
+    search.warn_of_shortfalls(estimator.report_)
     scorecard = Scorecard(classes.tolist())
     for fold, (scores,) in zip(folds, paths, strict=True):
         scorecard.add(true[fold.test], scores)

@@ -16,7 +16,7 @@ from hingeline.estimators.validation import (
     is_dask,
     weighted_labels,
 )
-from hingeline.training import Arrays, fit, session
+from hingeline.training import Arrays, fit
 
 
 class LinearSVM(CertifiedClassifier):
@@ -141,15 +141,12 @@ class LinearSVM(CertifiedClassifier):
                 X = check_features(self, X, reset=True)
                 y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
                 classes, labels, weights = weighted_labels(y, weights, self.class_weight)
-                with session(objective, Arrays(X, labels, weights, classes), settings) as opened:
-                    if self.probability:
-                        folds = make_folds(None, X, labels, weights, classes)
-                        calibration = CrossValidation(
-                            self, X, labels, weights, len(classes), folds, settings.began
-                        )
-                        self.temperature_ = calibration.temperature_at(self.C, opened.team)
-                    solution = opened.fit(objective, self.warm())
+                data = Arrays(X, labels, weights, classes)
+                if self.probability:
+                    calibration = CrossValidation(data, make_folds(None, data, settings.seed), settings)
+                    self.temperature_ = calibration.temperature_at(objective)
+                solution = fit(objective, data, settings, self.warm())
         self.adopt(solution)
         if calibration:
-            calibration.warn_of_shortfalls()
+            calibration.warn_of_shortfalls(self.report_)
         return self

@@ -1,34 +1,23 @@
-"""LinearSVM with C chosen by cross-validation."""
+"""LinearSVM with C and the loss chosen by cross-validation."""
 
 import numbers
-from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from hingeline.estimators.calibration import fit_temperature
 from hingeline.estimators.certified import CertifiedClassifier, objective_of, settings_of
 from hingeline.estimators.cross_validation import CrossValidation, HeldOut
 from hingeline.estimators.folds import make_folds
-from hingeline.estimators.grid import default_grid
-from hingeline.estimators.linear_svm import LinearSVM
+from hingeline.estimators.grid import grid_for, losses_of
+from hingeline.estimators.judging import first_best, judge_of, mean_scores
 from hingeline.estimators.validation import check_features, check_labels, check_weights, weighted_labels
-from hingeline.metrics import predicted
 from hingeline.training import Arrays, session
-
-_TIE = 1e-12  # mean scores this close differ by rounding only
-
-
-class _Verdict(NamedTuple):
-    score: float
-    held_out_scores: np.ndarray | None  # kept for probabilities
 
 
 class LinearSVMCV(CertifiedClassifier):
-    """A `LinearSVM` whose ``C`` is chosen by cross-validation, then refitted on all rows.
+    """A `LinearSVM` whose ``C`` and loss are chosen by cross-validation, then refitted on all rows.
 
     Each fold follows a warm-started path over ``Cs``, and folds run on parallel threads. See docs/tuning.md.
 
@@ -37,9 +26,11 @@ class LinearSVMCV(CertifiedClassifier):
     Cs : int or list of float, default=10
         The values of ``C`` to try, or how many to take from a range that suits the data.
     cv : int, splitter or list of splits, default=5
-        A count gives stratified folds, and fewer of them if the classes are too small.
+        A count gives stratified folds, shuffled by ``random_state``; fewer if the classes are too small.
     scoring : str or callable, default=None
-        A scikit-learn scorer. ``None`` is accuracy.
+        A scikit-learn scorer. ``None`` is the mean of accuracy and AUC.
+    loss : {"auto", "hinge", "squared_hinge"}, default="auto"
+        ``"auto"`` tries both.
     max_time : float, default=None
         In seconds, for all fits together.
     **others
@@ -51,7 +42,12 @@ class LinearSVMCV(CertifiedClassifier):
         The smallest value with the best mean score.
     Cs_ : ndarray
         The values tried, in ascending order.
+    loss_ : str
+        The loss that was chosen.
     scores_ : ndarray of shape (folds, len(Cs_))
+        With that loss.
+    best_score_ : float
+        The mean score at ``C_``.
     **others
         As in `LinearSVM`, for the final fit.
     """
@@ -59,6 +55,7 @@ class LinearSVMCV(CertifiedClassifier):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **CertifiedClassifier._parameter_constraints,
         "Cs": [Interval(numbers.Integral, 1, None, closed="left"), "array-like"],
+        "loss": [StrOptions({"auto", "hinge", "squared_hinge"})],
         "cv": ["cv_object"],
         "scoring": [StrOptions(set(get_scorer_names())), callable, None],
     }
@@ -69,7 +66,7 @@ class LinearSVMCV(CertifiedClassifier):
         *,
         cv: Any = 5,
         scoring: Any = None,
-        loss: str = "hinge",
+        loss: str = "auto",
         multi_class: str = "weston_watkins",
         delta: float = 1.0,
         penalty: str = "l2",
@@ -111,68 +108,43 @@ class LinearSVMCV(CertifiedClassifier):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose ``C_`` and fit with it. Rows that share a value of ``groups`` are held out together."""
+        """Choose ``C_`` and ``loss_``, and fit. Rows with one value of ``groups`` are held out together."""
         self._validate_params()
-        settings = settings_of(self)
-        with self._unchanged_on_failure(), ExitStack() as stack:
+        settings, losses = settings_of(self), losses_of(self.loss)
+        with self._unchanged_on_failure():
             X = check_features(self, X, reset=True)
             y, row_weights = check_labels(self, X, y), check_weights(X, sample_weight)
             classes, labels, weights = weighted_labels(y, row_weights, self.class_weight)
-            folds = make_folds(self.cv, X, labels, weights, classes, groups)
-            opened = stack.enter_context(
-                session(objective_of(self), Arrays(X, labels, weights, classes), settings)
+            data = Arrays(X, labels, weights, classes)
+            search = CrossValidation(data, make_folds(self.cv, data, settings.seed, groups), settings)
+            score = judge_of(self.scoring, data, None if sample_weight is None else row_weights)
+
+            def judge(held: HeldOut) -> tuple[float, np.ndarray | None]:
+                return score(held), held.scores.astype(np.float32) if self.probability else None
+
+            with session(objective_of(self, loss=losses[0]), data, settings) as whole:
+                grids = {loss: grid_for(self.Cs, whole.problem, weights, loss) for loss in losses}
+                path = [objective_of(self, C=C, loss=loss) for loss in losses for C in grids[loss].tolist()]
+                verdicts = search.run(path, judge)
+                scores = np.array([[merit for merit, _ in fold] for fold in verdicts])
+                means = mean_scores(scores)
+                solution = whole.fit(path[best := first_best(means)], self.warm())
+                if path[best].loss != losses[0] and not solution.coef.any():
+                    # The hinge won on the folds, but on all rows its optimum is constant.
+                    best = first_best(means[: len(grids[losses[0]])])
+                    solution = whole.fit(path[best], self.warm())
+            self.C_, self.loss_, self.best_score_ = path[best].C, path[best].loss, float(means[best])
+            self.Cs_, self.scores_ = (
+                grids[self.loss_],
+                scores[:, [tried.loss == self.loss_ for tried in path]],
             )
-            counted = isinstance(self.Cs, numbers.Integral)
-            self.Cs_ = default_grid(opened.problem, weights, self.Cs) if counted else _ascending(self.Cs)
-            search = CrossValidation(self, X, labels, weights, len(classes), folds, settings.began)
-            judge = self._judge(search, classes, None if sample_weight is None else row_weights)
-            verdicts = search.run(self.Cs_.tolist(), judge, opened.team)
-            self.scores_ = np.array([[verdict.score for verdict in path] for path in verdicts], dtype=float)
-            best = _best_column(self.scores_)
-            self.C_ = float(self.Cs_[best])
-            kept = [path[best].held_out_scores for path in verdicts]
+            kept = [fold[best][1] for fold in verdicts]
             self.temperature_ = search.temperature(kept) if self.probability else None
-            solution = opened.fit(objective_of(self, C=self.C_), self.warm())
         self.adopt(solution)
-        search.warn_of_shortfalls()
+        search.warn_of_shortfalls(self.report_)
         return self
 
-    def _judge(
-        self, search: CrossValidation, classes: np.ndarray, row_weights: np.ndarray | None
-    ) -> Callable[[HeldOut], _Verdict]:
-        scorer = None if self.scoring in (None, "accuracy") else get_scorer(self.scoring)
-        shared = {name: getattr(self, name) for name in CertifiedClassifier._parameter_constraints}
-
-        def judge(held: HeldOut) -> _Verdict:
-            labels = search.labels[held.rows]
-            weights = None if row_weights is None else row_weights[held.rows]
-            scores = held.scores() if scorer is None or self.probability else np.empty(0)
-            kept = scores.astype(np.float32) if self.probability else None
-            if scorer is None:
-                return _Verdict(np.average(predicted(scores) == labels, weights=weights), kept)
-            model = LinearSVM(held.C, **shared)
-            model.coef_, model.intercept_, model.scale_ = held.coef, held.intercept, held.scale
-            model.classes_, model.n_features_in_ = classes, self.n_features_in_
-            if self.probability:
-                model.temperature_ = fit_temperature(scores, labels, search.weights[held.rows])
-            weighted = {} if weights is None else {"sample_weight": weights}
-            return _Verdict(scorer(model, held.X, classes[labels], **weighted), kept)
-
-        return judge
-
-
-def _ascending(Cs: Any) -> np.ndarray:
-    values = np.asarray(Cs)
-    if values.ndim != 1 or len(values) == 0 or values.dtype.kind not in "fiu" or not (values > 0).all():
-        raise ValueError(f"Cs must be a count or a list of positive numbers, not {Cs!r}.")
-    return np.unique(values.astype(np.float64))
-
-
-def _best_column(scores: np.ndarray) -> int:
-    """A fold that has no score at any C, such as AUC's on a single class, does not count."""
-    scored = scores[~np.isnan(scores).all(axis=1)]
-    means = scored.mean(axis=0) if len(scored) else np.array([np.nan])
-    if np.isnan(means).all():
-        raise ValueError("scoring gave NaN on the folds, so no C can be chosen. Use other folds or scoring.")
-    best = np.nanmax(means)
-    return int(np.argmax(means >= best - _TIE * abs(best)))
+    def _upgrade(self, version: int) -> None:
+        """In format 1 the loss was given, and the default score was accuracy."""
+        self.loss_, self.scoring = self.loss, self.scoring or "accuracy"
+        self.best_score_ = float(np.nanmax(mean_scores(self.scores_)))

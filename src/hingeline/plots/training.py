@@ -40,7 +40,7 @@ def path(model: Any, *, ax: Axes | None = None) -> Axes:
         Cs, np.ma.masked_invalid(scores).mean(axis=0), "o-", color=POSITIVE, markersize=4, label="mean"
     )
     ax.axvline(model.C_, color=NEGATIVE, linestyle="--", linewidth=1.2, label=f"chosen C = {model.C_:.3g}")
-    scoring = model.scoring or "accuracy"
+    scoring = model.scoring or "mean of accuracy and AUC"
     _finish(ax, "Choice of C", "C", f"held-out {plain(scoring) if isinstance(scoring, str) else 'score'}")
     return ax
 

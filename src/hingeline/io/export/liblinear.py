@@ -44,7 +44,8 @@ def _solver_type(estimator: Any) -> str:
         return "MCSVM_CS"
     if estimator.penalty == "l1":
         return "L1R_L2LOSS_SVC"
-    return "L2R_L1LOSS_SVC_DUAL" if estimator.loss == "hinge" else "L2R_L2LOSS_SVC_DUAL"
+    loss = getattr(estimator, "loss_", estimator.loss)
+    return "L2R_L1LOSS_SVC_DUAL" if loss == "hinge" else "L2R_L2LOSS_SVC_DUAL"
 
 
 def _integer_labels(classes: np.ndarray) -> list[int]:
