@@ -106,7 +106,7 @@ def l1(W: Array) -> Array:
     """``sum abs(W)``."""
     xp, W = _floating(W)
     W = _widened(xp, W)
-    return xp.sum(xp.abs(W) * (W != 0))  # JAX gives abs the gradient 1 at 0
+    return xp.sum(W * _sign(xp, W))  # JAX gives abs the gradient 1 at 0
 
 
 def elastic_net(W: Array, beta: float) -> Array:
@@ -118,15 +118,14 @@ def _row_losses(xp: Any, scores: Array, y: Array, delta: float, squared: bool, f
     violations, _ = _violations(xp, scores, y, delta, form)
     if scores.ndim == 2 and form == "crammer_singer":
         violations = xp.max(violations, axis=1)
-    # Libraries differ on the gradient of a maximum at its kink; the mask makes it 0 in all of them.
-    terms = violations * (violations if squared else violations > 0)
+    # Libraries differ on the gradient of a maximum at its kink; the sign makes it 0 in all of them.
+    terms = violations * (violations if squared else _sign(xp, violations))
     return terms if terms.ndim == 1 else xp.sum(terms, axis=1)
 
 
 def _row_gradients(xp: Any, scores: Array, y: Array, delta: float, squared: bool, form: str) -> Array:
     violations, own = _violations(xp, scores, y, delta, form)
-    # The sign, with NaN kept. array_api_compat's own cannot be mapped by vmap.
-    slopes = 2 * violations if squared else xp.ceil(xp.minimum(violations, xp.ones_like(violations[:1])))
+    slopes = 2 * violations if squared else _sign(xp, violations)
     if scores.ndim == 1 or form == "ovr":
         return slopes * _flips(xp, own, scores.dtype)
     if form == "crammer_singer":
@@ -154,6 +153,11 @@ def _own_class(xp: Any, scores: Array, y: Array) -> Array:
     ):  # a mask in the other order would be slow
         return (classes[:, None] == y).T
     return classes == y[:, None]
+
+
+def _sign(xp: Any, values: Array) -> Array:
+    """For PyTorch, array_api_compat keeps NaN by indexing with a mask, which vmap cannot map."""
+    return xp.where(values.isnan(), values, values.sign()) if _is_tensor(values) else xp.sign(values)
 
 
 def _flips(xp: Any, own: Array, dtype: Any) -> Array:
