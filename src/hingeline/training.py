@@ -10,32 +10,44 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hingeline.backends.cpu.arrays import Arrays
-from hingeline.problem.multipliers import DenseMultipliers, Multipliers
+from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.objective import Objective
 from hingeline.problem.problem import Problem
-from hingeline.problem.warm_start import carry_over
 from hingeline.solvers.base import Settings
 from hingeline.solvers.driver import solve
 from hingeline.solvers.report import Report
+from hingeline.solvers.tuning import Tuning
 from hingeline.threads import Team, team
 
-__all__ = ["Arrays", "Data", "Objective", "Session", "Settings", "Solution", "WarmStart", "fit", "session"]
+__all__ = [
+    "Arrays",
+    "Data",
+    "Objective",
+    "Session",
+    "Settings",
+    "Solution",
+    "Tuning",
+    "WarmStart",
+    "fit",
+    "session",
+]
 
 
 class Data(Protocol):
     """Labelled rows in some backend: ``Arrays`` in memory, or Dask's ``Partitions``."""
 
-    def open(self, objective: Objective, team: Team) -> AbstractContextManager[Problem]:
-        """Check and measure the rows, and keep them ready until the block ends."""
+    def open(self, objective: Objective, team: Team, compress: bool) -> AbstractContextManager[Problem]:
+        """Check and measure the rows, and keep them ready until the block ends.
 
-    def multipliers(self, problem: Problem) -> Multipliers | None: ...
+        ``compress`` allows a sparse copy of dense rows that are mostly zeros.
+        """
 
 
 class Solution(NamedTuple):
     classes: np.ndarray
     coef: np.ndarray  # in X's own units, as is the intercept
     intercept: np.ndarray
-    scale: np.ndarray | None  # what ``standardize`` divided each column by
+    scale: np.ndarray | None  # what ``standardize`` divided each output by
     report: Report
     multipliers: Multipliers | None
 
@@ -58,8 +70,11 @@ def fit(objective: Objective, data: Data, settings: Settings, warm: WarmStart | 
 @contextmanager
 def session(objective: Objective, data: Data, settings: Settings) -> Iterator["Session"]:
     settings = replace(settings, began=settings.began or time.perf_counter())
-    with team(settings.n_jobs) as threads, data.open(objective, threads) as problem:
-        yield Session(problem, data, settings, threads)
+    with (
+        team(settings.n_jobs) as threads,
+        data.open(objective, threads, settings.tuning.compression) as problem,
+    ):
+        yield Session(problem, settings)
 
 
 class Session:
@@ -68,8 +83,8 @@ class Session:
     A solution's multipliers hold until the session's next fit.
     """
 
-    def __init__(self, problem: Problem, data: Data, settings: Settings, team: Team) -> None:
-        self.problem, self.data, self.settings, self.team = problem, data, settings, team
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        self.problem, self.settings, self.team = problem, settings, problem.team
         self._model: np.ndarray | None = None  # of the last fit, in the problem's units
         self._trail: list[tuple[float, float]] = []  # C and the multipliers' sum, along the current path
 
@@ -83,34 +98,32 @@ class Session:
         """Start from the last fit, if there is one. Calls with ascending C follow a path."""
         if self._model is None:
             return self.fit(objective)
-        assert self.problem.whole is not None
-        self._trail.append((self.problem.form.C, float(self.problem.whole.certified.sum())))
+        self._trail.append((self.problem.form.C, float(self.problem.rows.certified_sum())))
         self._pose(objective, self._growth(objective.C))
         return self._solve(self._model.copy())
 
     def _pose(self, objective: Objective, growth: float) -> None:
         """Change the objective, and start from ``growth`` times the last fit's multipliers."""
-        self.problem = self.problem.with_form(*objective.parts(len(self.problem.classes)))
-        if self._model is not None:
-            carry_over(self.problem, growth)
+        form, penalty = objective.parts(len(self.problem.classes))
+        if self._model is not None or form != self.problem.form:
+            self.problem.rows.change_form(form, growth)
+        self.problem = replace(self.problem, form=form, penalty=penalty)
 
     def _solve(self, start: np.ndarray | None) -> Solution:
         problem = self.problem
-        certificate, report = solve(problem, self.settings, start, self.settings.began)
-        self._model, multipliers = certificate.model, self.data.multipliers(problem)
+        certificate, report = solve(problem, self.settings, start)
+        self._model, multipliers = certificate.model, problem.rows.multipliers()
         coef, intercept = problem.units.to_user(self._model)
         return Solution(problem.classes, coef, intercept, problem.units.scale, report, multipliers)
 
     def _warm_model(self, warm: WarmStart) -> np.ndarray | None:
         """The earlier model in the problem's units. Its multipliers go to the rows, if those are the same."""
-        problem, earlier = self.problem, warm.multipliers
-        shape = problem.form.n_columns, problem.n_features
+        problem = self.problem
+        shape = problem.form.n_outputs, problem.n_features
         if warm.coef.shape != shape or not np.array_equal(warm.classes, problem.classes):
             return None
-        whole = problem.whole
-        if whole and isinstance(earlier, DenseMultipliers) and np.array_equal(earlier.labels, whole.labels):
-            whole.certified[:] = earlier.alpha
-            carry_over(problem)
+        if problem.rows.in_memory is not None:
+            problem.rows.in_memory.start_from(warm.multipliers)
         model = problem.units.from_user(warm.coef, warm.intercept)
         model[:, -1] *= problem.form.bias
         return model
@@ -125,4 +138,4 @@ class Session:
         if wide or np.inf in (C, last_C, earlier_C) or not (earlier and last):
             return 1.0
         power = 1.0 if last_C == earlier_C else math.log(last / earlier, last_C / earlier_C)
-        return min(float((C / last_C) ** min(max(power, 0.0), 1.0)), 4.0)
+        return min(float((C / last_C) ** min(max(power, 0.0), 1.0)), self.settings.tuning.path_growth)

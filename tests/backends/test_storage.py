@@ -2,6 +2,7 @@
 
 import gc
 import math
+from dataclasses import replace
 from functools import reduce
 
 import dask
@@ -11,11 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hingeline import LinearSVM
-from hingeline.backends.dask import excerpt, hosts, shards, spill, store, sums
-from hingeline.problem.shards import Peak
-from hingeline.solvers.newton import steps
+from hingeline.backends.cpu.rows import ShardedWorkingSet
+from hingeline.backends.dask import cache, hosts, shards, spill, store, sums
+from hingeline.problem.sums import Peak
 from tests.backends.helpers import assert_identical, partitioned
 from tests.oracle import blobs
+from tests.tuned import tuned
 
 CUTS = (0, 2000, 2000, 5000)
 
@@ -32,17 +34,17 @@ def test_sums_are_exact_in_any_order(seed):
     assert (peak.values.tolist(), joined, count) == (values.max(axis=0).tolist(), list(range(12)), 12)
 
 
-def test_a_parked_object_keeps_changes_and_leaves_no_file(tmp_path):
+def test_a_spilled_object_keeps_changes_and_leaves_no_file(tmp_path):
     large = np.arange(10_000.0)
-    parked = spill.Parked({"kept": large, "same": large, "replaced": large + 1}, tmp_path)
-    with parked.opened() as value:
+    spilled = spill.Spilled({"kept": large, "same": large, "replaced": large + 1}, tmp_path)
+    with spilled.opened() as value:
         value["kept"][5] = -1
         value.update(replaced=value["replaced"] * 2, tail=value["kept"][5:], small=np.ones(3))
-    with parked.opened() as value:
+    with spilled.opened() as value:
         assert value["same"][5] == value["tail"][0] == -1
         assert value["replaced"][-1] == 20_000
         assert len(list(tmp_path.iterdir())) == 2
-    del parked, value
+    del spilled, value
     assert not list(tmp_path.iterdir())
 
 
@@ -61,14 +63,14 @@ def test_a_fit_on_disk_is_the_fit_in_memory(n_classes, density, options, room, t
     X, y = blobs(1, 8000, n_classes=n_classes, density=density)
     X, y = partitioned(X, CUTS), partitioned(y, CUTS)
     expected = LinearSVM(**options).fit(X, y)
-    take, seen = excerpt.Excerpt.taken_from, []
+    take, seen = cache.WorkingSetCache.taken_from, []
 
     def taken_from(whole, _):
         seen.append((take(whole, room / 3), len(list(tmp_path.iterdir()))))
         return seen[-1][0]
 
     monkeypatch.setattr(store, "MEMORY_SHARE", 0)
-    monkeypatch.setattr(excerpt.Excerpt, "taken_from", taken_from)
+    monkeypatch.setattr(cache.WorkingSetCache, "taken_from", taken_from)
     with dask.config.set(temporary_directory=str(tmp_path)):
         model = LinearSVM(**options).fit(X, y)
     assert_identical(model, expected)
@@ -79,19 +81,20 @@ def test_a_fit_on_disk_is_the_fit_in_memory(n_classes, density, options, room, t
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("unlisted", [set(), {steps.multiply}])
-def test_conjugate_gradients_on_disk_even_with_a_step_that_needs_the_whole_shard(unlisted, monkeypatch):
+@pytest.mark.parametrize("local", [True, False])
+def test_conjugate_gradients_on_disk_even_with_a_step_that_needs_the_whole_shard(local, monkeypatch):
     X, y = blobs(1, 1000, 10, n_classes=3, spread=2)
     X, y = partitioned(X, (0, 400)), partitioned(y, (0, 400))
     factored = LinearSVM().fit(X, y)
-    monkeypatch.setattr("hingeline.solvers.newton.solver.can_factor", lambda problem: False)
-    expected = LinearSVM().fit(X, y)
+    expected = tuned({"cholesky": False}).fit(X, y)
     assert not np.array_equal(expected.coef_, factored.coef_)
     monkeypatch.setattr(store, "MEMORY_SHARE", 0)
-    monkeypatch.setattr(store, "SERVED", store.SERVED - unlisted)
-    take = excerpt.Excerpt.taken_from
-    monkeypatch.setattr(excerpt.Excerpt, "taken_from", lambda whole, _: take(whole, np.inf))
-    assert_identical(LinearSVM().fit(X, y), expected)
+    monkeypatch.setattr(
+        ShardedWorkingSet, "hessian_product", replace(ShardedWorkingSet.hessian_product, local=local)
+    )
+    take = cache.WorkingSetCache.taken_from
+    monkeypatch.setattr(cache.WorkingSetCache, "taken_from", lambda whole, _: take(whole, np.inf))
+    assert_identical(tuned({"cholesky": False}).fit(X, y), expected)
 
 
 @pytest.fixture

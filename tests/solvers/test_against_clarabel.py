@@ -12,24 +12,19 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks.objective import objective
 from hingeline import LinearSVM
 from hingeline.problem.certificate import Certificate
-from hingeline.solvers import driver, feature_subset
-from hingeline.solvers.coordinate import rounds
-from hingeline.solvers.newton import finite, iterative, preconditioners, solver
-from hingeline.training import Arrays, Objective, Settings, session
+from hingeline.training import Arrays, Objective, Settings, Tuning, session
 from tests.oracle import blobs, optimum
+from tests.tuned import tuned
 
 FORMS = [(2, "ovr"), (4, "ovr"), (4, "weston_watkins"), (4, "crammer_singer")]
 LOSSES = ["hinge", "squared_hinge"]
+UNPOLISHED = {"polish": False}  # the polish would hide a fault in the solver before it
+PRECONDITIONERS = ["jacobi", "block_jacobi", "woodbury"]
+PACKED = {"cholesky": False, "packed_entries": (0, np.inf)}
 
 
-@pytest.fixture
-def unpolished(monkeypatch):
-    """The polish would hide a fault in the solver before it."""
-    monkeypatch.setattr(driver, "polish", lambda *_: None)
-
-
-def check(X, y, weights=None, *, best=None, **options):
-    model = LinearSVM(**options).fit(X, y, weights)
+def check(X, y, weights=None, *, best=None, tuning=None, **options):
+    model = tuned(tuning, **options).fit(X, y, weights)
     best = optimum(X, y, weights, **options) if best is None else best
     weights = np.ones(len(y)) if weights is None else weights
     kept = weights > 0
@@ -41,7 +36,6 @@ def check(X, y, weights=None, *, best=None, **options):
     return model
 
 
-@pytest.mark.usefixtures("unpolished")
 @pytest.mark.parametrize(("form", "loss", "intercept"), [*product(FORMS, LOSSES, [True, False])])
 def test_both_solvers_on_both_storages(form, loss, intercept):
     X, y = blobs(0, 90, 12, form[0], spread=2.0, density=0.5)
@@ -49,7 +43,12 @@ def test_both_solvers_on_both_storages(form, loss, intercept):
     options = {"C": 0.3, "delta": 1.5, "loss": loss, "multi_class": form[1], "fit_intercept": intercept}
     best = optimum(X, y, weights, **options)
     for data, name in product([X, X.toarray()], ["newton", "coordinate"]):
-        assert check(data, y, weights, best=best, solver=name, tol=1e-7, **options).report_.solver == name
+        assert (
+            check(
+                data, y, weights, best=best, solver=name, tol=1e-7, tuning=UNPOLISHED, **options
+            ).report_.solver
+            == name
+        )
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -76,21 +75,13 @@ def test_any_combination_of_options(seed, form, density, options):
     check(X, y, weights, multi_class=form[1], **options)
 
 
-@pytest.mark.usefixtures("unpolished")
-@pytest.mark.parametrize("kind", ["diagonal", "columns", "edges"])
+@pytest.mark.parametrize("kind", PRECONDITIONERS)
 @pytest.mark.parametrize("form", FORMS)
-def test_conjugate_gradients_with_each_preconditioner(monkeypatch, form, kind):
-    record = preconditioners.Preconditioners.record
-
-    def record_and_insist(self, iterations):
-        record(self, iterations)
-        self._iterations = {name: 1e9 * (name != kind) for name in self._iterations}
-
-    monkeypatch.setattr(solver, "can_factor", lambda _: False)
-    monkeypatch.setattr(preconditioners.Preconditioners, "record", record_and_insist)
+def test_conjugate_gradients_with_each_preconditioner(form, kind):
+    tuning = UNPOLISHED | {"cholesky": False} | {name: name == kind for name in PRECONDITIONERS}
     X, y = blobs(2, 70, 10, form[0], spread=2.0, density=0.6)
-    check(X, y, multi_class=form[1], solver="newton", penalty="elasticnet", max_norm=0.5)
-    check(X.toarray(), y, multi_class=form[1], solver="newton")
+    check(X, y, multi_class=form[1], solver="newton", penalty="elasticnet", max_norm=0.5, tuning=tuning)
+    check(X.toarray(), y, multi_class=form[1], solver="newton", tuning=tuning)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -103,10 +94,9 @@ def test_tall_data_start_on_a_sample_and_prune(form):
 @pytest.mark.parametrize(
     ("n_classes", "C", "loss"), [(2, 1.0, "hinge"), (3, 1.0, "squared_hinge"), (2, np.inf, "hinge")]
 )
-def test_l1_on_a_growing_subset_of_features(monkeypatch, n_classes, C, loss):
-    monkeypatch.setattr(feature_subset, "_FEWEST", 5)
+def test_l1_on_a_growing_subset_of_features(n_classes, C, loss):
     X, y = blobs(4, 40, 200, n_classes, spread=4.0, density=0.3)
-    model = check(X, y, C=C, loss=loss, penalty="l1")
+    model = check(X, y, C=C, loss=loss, penalty="l1", tuning={"subset_fewest": 5})
     assert len(model.report_.history) > 1
     assert 0 < np.count_nonzero(model.coef_) <= 40 * (n_classes - 1)
 
@@ -154,18 +144,24 @@ def test_a_hard_margin_against_an_active_norm_bound():
     assert np.linalg.norm(model.coef_) <= bound
 
 
-@pytest.mark.usefixtures("unpolished")
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("penalty", ["l2", "l1"])
-def test_long_rounds_with_momentum_and_averaging(monkeypatch, form, penalty):
-    monkeypatch.setattr(rounds, "_CALL_WORK", 0.0)
+def test_long_rounds_with_momentum_and_averaging(form, penalty):
     X, y = blobs(5, 80, 30, form[0], spread=0.7, density=0.4)
     X, y = sparse.vstack([X, X[:3]], "csr"), np.append(y, (y[:3] + 1) % form[0])  # rows that contradict
-    assert check(X, y, C=30.0, multi_class=form[1], penalty=penalty, solver="coordinate").converged_
+    assert check(
+        X,
+        y,
+        C=30.0,
+        multi_class=form[1],
+        penalty=penalty,
+        solver="coordinate",
+        tuning=UNPOLISHED | {"call_work": 0.0},
+    ).converged_
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_stretched_model_has_the_objective_that_is_reported(form):
+def test_a_rescaled_model_has_the_objective_that_is_reported(form):
     X, y = blobs(6, 60, 40, form[0], density=0.4)
     X, y = sparse.vstack([X, X[:1]], "csr"), np.append(y, (y[0] + 1) % form[0])
     problem_options = {"C": 100.0, "multi_class": form[1]}
@@ -174,7 +170,7 @@ def test_a_stretched_model_has_the_objective_that_is_reported(form):
     data = Arrays(X, y.astype(np.int32), np.ones(61), model.classes_)
     with session(Objective(**problem_options), data, Settings()) as opened:
         certificate = Certificate(opened.problem)
-        certificate.update(short, np.ones(len(certificate.primal), bool), stretching=True)
+        certificate.update(short, np.ones(len(certificate.primal), bool), rescaling=True)
     found, before = (
         objective(X, y, each[:, :-1], each[:, -1], **problem_options) for each in (certificate.model, short)
     )
@@ -182,14 +178,12 @@ def test_a_stretched_model_has_the_objective_that_is_reported(form):
     assert found - model.objective_ < 0.2 * (before - model.objective_)
 
 
-@pytest.mark.usefixtures("unpolished")
 @pytest.mark.parametrize("most_steps", [1, 25])
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_finite_newton_warm_on_two_threads_and_handing_over(monkeypatch, n_classes, most_steps):
-    monkeypatch.setattr(finite, "_MOST_STEPS", most_steps)
+def test_finite_newton_warm_on_two_threads_and_handing_over(n_classes, most_steps):
     X, y = blobs(7, 200, 5, n_classes, spread=2.0)
     weights, options = np.arange(200) % 3 * 1.0, {"loss": "squared_hinge", "multi_class": "ovr"}
-    model = LinearSVM(warm_start=True, n_jobs=2, **options)
+    model = tuned(UNPOLISHED | {"finite_steps": most_steps}, warm_start=True, n_jobs=2, **options)
     histories = []
     for C in 0.001, 0.01:
         model.set_params(C=C).fit(np.tile(X, (400, 1)), np.tile(y, 400), np.tile(weights, 400))
@@ -198,26 +192,31 @@ def test_finite_newton_warm_on_two_threads_and_handing_over(monkeypatch, n_class
     assert (max(histories) == 1) == (most_steps == 25)
 
 
-@pytest.mark.usefixtures("unpolished")
 @pytest.mark.parametrize(("penalty", "intercept"), [*product(["l1", "elasticnet"], [True, False])])
 def test_finite_newton_under_l1_with_collinear_columns(penalty, intercept):
     X, y = blobs(8, 600, 6, 3, spread=2.0)
     one_hot = np.eye(4)[np.digitize(X[:, :3], [-1, 0, 1])].reshape(600, 12)
     X = np.column_stack([one_hot, X[:, 3:] * [1, 1e3, 1e-6], np.zeros(600)])
     options = {"loss": "squared_hinge", "multi_class": "ovr", "fit_intercept": intercept}
-    model = check(X, y, penalty=penalty, **options)
+    model = check(X, y, penalty=penalty, tuning=UNPOLISHED, **options)
     assert len(model.report_.history) == 1
     assert not model.coef_[:, -2:].any()
 
 
 @pytest.mark.parametrize(("form", "loss"), [*product(FORMS[:3], LOSSES)])
 @pytest.mark.parametrize("factored", [True, False])
-def test_a_float32_hessian_reaches_the_float64_optimum(monkeypatch, form, loss, factored):
-    if not factored:
-        monkeypatch.setattr(solver, "can_factor", lambda _: False)
-        monkeypatch.setattr(iterative, "_PACKED", (0, np.inf))
+def test_a_float32_hessian_reaches_the_float64_optimum(form, loss, factored):
     X, y = blobs(9, 200, 40, form[0], spread=5.0)
-    check(X + 3, y, C=0.1, loss=loss, multi_class=form[1], solver="newton", tol=1e-9)
+    check(
+        X + 3,
+        y,
+        C=0.1,
+        loss=loss,
+        multi_class=form[1],
+        solver="newton",
+        tol=1e-9,
+        tuning={} if factored else PACKED,
+    )
 
 
 def test_a_norm_bound_that_is_not_reached_costs_no_steps():
@@ -240,10 +239,16 @@ def test_rows_of_tiny_weight_change_nothing(form, tiny):
     check(X, y, weights, best=optimum(X[10:], y[10:], **options), solver="coordinate", **options)
 
 
-def test_a_row_past_float32s_range_is_not_packed(monkeypatch):
-    monkeypatch.setattr(solver, "can_factor", lambda _: False)
-    monkeypatch.setattr(iterative, "_PACKED", (0, np.inf))
+def test_a_row_past_float32s_range_is_not_packed():
     X, y = blobs(11, 200, 40, spread=5.0)
     X[0] *= 1e40
     weights = np.append(1e-80, np.ones(199))
-    assert LinearSVM(loss="squared_hinge", solver="newton", max_iter=100).fit(X, y, weights).converged_
+    assert tuned(PACKED, loss="squared_hinge", solver="newton", max_iter=100).fit(X, y, weights).converged_
+
+
+@pytest.mark.parametrize("device", [name for name, value in vars(Tuning()).items() if value is True])
+def test_no_device_is_needed_for_the_right_answer(device):
+    X, y = blobs(12, 80, 30, 3, spread=2.0, density=0.4)
+    for solver in "newton", "coordinate":
+        tuning = UNPOLISHED | {"call_work": 0.0, "sample_fewest": 10, device: False}
+        assert check(X, y, C=3.0, multi_class="ovr", solver=solver, tuning=tuning).converged_

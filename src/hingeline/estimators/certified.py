@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from hingeline.estimators.base import lazy_on_dask
 from hingeline.estimators.calibration import CalibratedClassifier
 from hingeline.problem.multipliers import Multipliers
-from hingeline.training import Objective, Settings, Solution, WarmStart
+from hingeline.problem.penalty import PENALTIES
+from hingeline.training import Objective, Settings, Solution, Tuning, WarmStart
 
 POSITIVE = Interval(numbers.Real, 0, np.inf, closed="neither")
 
@@ -23,7 +24,7 @@ OBJECTIVE_CONSTRAINTS: dict[str, list[Any]] = {
     "loss": [StrOptions({"hinge", "squared_hinge"})],
     "multi_class": [StrOptions({"weston_watkins", "crammer_singer", "ovr"})],
     "delta": [POSITIVE],
-    "penalty": [StrOptions({"l2", "l1", "elasticnet"})],
+    "penalty": [StrOptions(set(PENALTIES))],
     "l1_ratio": [Interval(numbers.Real, 0, 1, closed="both")],
     "max_norm": [Interval(numbers.Real, 0, np.inf, closed="right"), None],
     "fit_intercept": ["boolean"],
@@ -34,6 +35,8 @@ OBJECTIVE_CONSTRAINTS: dict[str, list[Any]] = {
 
 
 class CertifiedClassifier(CalibratedClassifier):
+    tuning = Tuning()  # no parameter: tests and ablations assign their own
+
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **OBJECTIVE_CONSTRAINTS,
         "standardize": ["boolean"],
@@ -116,7 +119,13 @@ def settings_of(estimator: Any) -> Settings:
     """From the estimator's parameters. ``max_time`` counts from this call."""
     given = {name: getattr(estimator, name) for name in ("tol", "max_iter", "max_time", "solver", "n_jobs")}
     seed, verbose = seed_of(estimator.random_state), bool(estimator.verbose)
-    return Settings(**given, seed=seed, verbose=verbose, began=time.perf_counter())
+    return Settings(
+        **given,
+        seed=seed,
+        verbose=verbose,
+        began=time.perf_counter(),
+        tuning=getattr(estimator, "tuning", Tuning()),
+    )
 
 
 def seed_of(random_state: Any) -> int:

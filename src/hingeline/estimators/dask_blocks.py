@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from hingeline.backends.dask.blocks import aligned_blocks, example_row, map_rows, plain_block, sum_blocks
 from hingeline.backends.dask.hosts import Partition
 from hingeline.backends.dask.partitions import Block, Partitions
+from hingeline.estimators.sparse_structure import check_structure
 from hingeline.estimators.validation import (
+    as_labels,
     check_features,
     check_labels,
     check_weights,
@@ -65,6 +68,8 @@ def _read(number: int, width: int, X: Any, y: Any, sample_weight: Any) -> Iterat
             if vector is not None and len(vector) != X.shape[0]:
                 raise ValueError(f"X has {X.shape[0]:,} rows, but {name} has {len(vector):,}.")
         if X.shape[0]:
+            if sparse.issparse(X):
+                check_structure(X)
             X = check_array(plain_block(X), accept_sparse="csr", ensure_all_finite=False)
             if X.shape[1] != width:
                 raise ValueError(f"X has {X.shape[1]:,} features, where {width:,} are expected.")
@@ -87,4 +92,4 @@ def _hits(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]
     if not weights.any():
         return 0.0, 0.0
     predicted = model.predict(plain_block(X))
-    return accuracy_score(y, predicted, normalize=False, sample_weight=weights), weights.sum()
+    return accuracy_score(as_labels(y), predicted, normalize=False, sample_weight=weights), weights.sum()

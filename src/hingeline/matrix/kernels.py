@@ -73,12 +73,8 @@ def grams(
         for p in range(start, stop, two):  # two lines at a time share each load
             partner: Any = min(p + one, stop - one)
             value, other = entry(X, i, p), entry(X, i, partner) * (partner > p)
-            j, k, scaled, other_scaled = (
-                column(X, p),
-                column(X, partner),
-                weights[r] * value,
-                weights[r] * other,
-            )
+            j, k = column(X, p), column(X, partner)
+            scaled, other_scaled = weights[r] * value, weights[r] * other
             line, other_line = gram[j], gram[k]
             for q in range(start, p):
                 place, earlier = column(X, q), entry(X, i, q)

@@ -1,6 +1,6 @@
 """Repair multipliers so that they satisfy the free intercepts' dual constraints.
 
-Read ``flows[k, y]``, the multipliers of class y's rows against column k, as a flow from y to k. The
+Read ``flows[k, y]``, the multipliers of class y's rows against output k, as a flow from y to k. The
 constraints say that what flows into a class flows out of it. Scaling a flow down keeps it inside its box.
 """
 

@@ -1,26 +1,17 @@
 """How the solvers read X's columns: checked, centred where that keeps precision, and scaled on request."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from hingeline.problem.shards import Peak, Shard, Shards
+from hingeline.problem.rows import Rows
+from hingeline.problem.sums import Moments
 
 EPSILON = float(np.finfo(np.float64).eps)
 LARGEST_VALUE = 1e60  # a fourth power, times C and the row count, must still fit a float64
 # A column whose mean is this many deviations from 0 is nearly the intercept's, and X'X would cancel.
 _FAR = 30.0
 _CENTRED = 0.1  # with every mean this near, a shift would only slow the reading down
-
-
-class Moments(NamedTuple):
-    mean: np.ndarray
-    mean_square: np.ndarray
-
-    @property
-    def variance(self) -> np.ndarray:
-        return self.mean_square - self.mean**2
 
 
 @dataclass(frozen=True)
@@ -49,41 +40,41 @@ class Units:
         return model
 
 
-def measure(shards: Shards, total_weight: float) -> Moments:
-    sums, squares = shards.total(_moments)
+def measure(rows: Rows, total_weight: float) -> Moments:
+    sums, squares = rows.column_sums()
     if not np.all(squares < LARGEST_VALUE**2 * min(total_weight, 1.0)):
-        check_values(shards)
+        check_values(rows)
     return Moments(sums / total_weight, squares / total_weight)
 
 
 def choose_units(
-    shards: Shards, total_weight: float, n_features: int, *, intercept: bool, standardize: bool, centre: bool
+    rows: Rows, total_weight: float, n_features: int, *, intercept: bool, standardize: bool, centre: bool
 ) -> tuple[Units, Moments]:
-    """Set the shards' units. Returns them with the columns' moments in those units."""
+    """Set the units in which the rows are read. Returns them with the columns' moments in those units."""
     ones, shift = np.ones(n_features), np.zeros(n_features)
-    shards.total(_read_as, shift, ones, work=0)
-    mean, mean_square = moments = measure(shards, total_weight)
+    rows.read_as(shift, ones)
+    mean, mean_square = moments = measure(rows, total_weight)
     variance = moments.variance
     far = variance * _FAR**2 < mean**2
     centre = centre and bool((mean**2 > _CENTRED**2 * variance).any())
     if centre or far.any():
-        shift = np.where((far | centre) & (shards.total(_gaps) == 0), mean, 0.0)
+        shift = np.where((far | centre) & (rows.unstored_per_column() == 0), mean, 0.0)
     if (far & (shift != 0)).any():  # these variances are lost to rounding until they are measured again
-        shards.total(_read_as, shift, ones, work=0)
-        moments = measure(shards, total_weight)
+        rows.read_as(shift, ones)
+        moments = measure(rows, total_weight)
         mean, variance = shift + moments.mean, moments.variance
         shift = np.where(shift != 0, mean, 0.0)  # a constant column now comes out as exactly 0
     variance = np.where(variance > (EPSILON * mean) ** 2, variance, 0.0)
     scale = np.sqrt(np.where(variance > 0, variance, 1.0)) if standardize else ones
     shift *= intercept
-    shards.total(_read_as, shift, 1 / scale, work=0)
+    rows.read_as(shift, 1 / scale)
     units = Units(shift if shift.any() else None, scale if standardize else None)
     return units, Moments((mean - shift) / scale, np.where(shift != 0, variance, mean_square) / scale**2)
 
 
-def check_values(shards: Shards) -> None:
+def check_values(rows: Rows) -> None:
     """Name what is wrong with X's values, if anything is. Called once a sum over them looks wrong."""
-    largest = shards.total(_largest).values
+    largest = rows.largest_value().values
     if np.isnan(largest):
         raise ValueError("Input X contains NaN. Fill in or drop the missing values first.")
     if np.isinf(largest):
@@ -93,20 +84,3 @@ def check_values(shards: Shards) -> None:
             f"Input X contains a value of size {largest:.3g}, out of the range of +-{LARGEST_VALUE:g}. "
             "Rescale its columns."
         )
-
-
-def _moments(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
-    return shard.matrix.column_moments(shard.rows, shard.weights)
-
-
-def _gaps(shard: Shard) -> np.ndarray:
-    return shard.matrix.gaps_per_column(shard.rows, shard.weights > 0)
-
-
-def _read_as(shard: Shard, shift: np.ndarray, factor: np.ndarray) -> None:
-    shard.matrix = shard.matrix.untransformed().transformed(shift, factor)
-
-
-def _largest(shard: Shard) -> Peak:
-    values = shard.matrix.storage.values
-    return Peak(np.maximum(float(values.max(initial=0)), -float(values.min(initial=0))))

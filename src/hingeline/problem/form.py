@@ -1,12 +1,14 @@
 """Every loss as a set of constraints.
 
-A constraint is a row ``i`` and a column ``k`` of the model. Its violation is ``z = delta - a . model``, with
+The model has a line of weights for each *output*: one for two classes, else one for each class.
+A constraint is a row ``i`` and an output ``k``. Its violation is ``z = delta - a . model``, with
 
     a = +-e_k (x) x_i             two classes and one-vs-rest; + where k is the row's class
     a = (e_y - e_k) (x) x_i       Weston-Watkins and Crammer-Singer, for k != y
 
 and ``x_i`` ending in ``bias``. Its multiplier is ``u_i * alpha``: ``alpha`` is stored per unit of weight, so
 it lies in ``[0, cap]`` for every row. Under Crammer-Singer the cap holds for the sum over a row.
+``A`` has a line for each ``a``. ``At_alpha`` is ``A' (u * alpha)``, and ``alpha_sum`` is ``u . alpha``.
 """
 
 from typing import Any, NamedTuple
@@ -19,9 +21,9 @@ from hingeline.matrix.storage import Storage, row_axpy, row_dot
 
 
 class Form(NamedTuple):
-    n_columns: int
-    first_class: int  # the class of column 0
-    coupled: bool  # whether constraints join two columns; if not, each column is a problem of its own
+    n_outputs: int
+    first_class: int  # the class of output 0
+    coupled: bool  # whether constraints join two outputs; if not, each output is a problem of its own
     shared_cap: bool
     squared: bool
     C: float
@@ -37,7 +39,7 @@ class Form(NamedTuple):
         soft = bool(np.inf > C)  # with no violation allowed, both losses and both coupled forms are the same
         squared = soft and loss == "squared_hinge"
         return cls(
-            n_columns=1 if n_classes == 2 else n_classes,
+            n_outputs=1 if n_classes == 2 else n_classes,
             first_class=int(n_classes == 2),
             coupled=coupled,
             shared_cap=coupled and soft and multi_class == "crammer_singer",
@@ -54,27 +56,30 @@ class Form(NamedTuple):
 
     @property
     def n_blocks(self) -> int:
-        """A block is a set of columns that must be solved together."""
-        return 1 if self.coupled else self.n_columns
+        """A block is a set of outputs that must be solved together."""
+        return 1 if self.coupled else self.n_outputs
 
     @property
     def softness(self) -> float:
         """The dual objective loses ``softness / 2 * u * alpha ** 2``."""
         return 0.5 / self.C if self.squared else 0.0
 
-    def columns_of(self, blocks: np.ndarray) -> np.ndarray:
-        """The indices of the columns in the blocks that a mask selects."""
-        return self.per_column(blocks).nonzero()[0]
+    def outputs_of(self, blocks: np.ndarray) -> np.ndarray:
+        """The indices of the outputs in the blocks that a mask selects."""
+        return self.per_output(blocks).nonzero()[0]
 
-    def per_block(self, per_column: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
-        return combine.reduce(per_column, keepdims=True) if self.coupled else per_column
+    def per_block(self, per_output: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
+        return combine.reduce(per_output, keepdims=True) if self.coupled else per_output
 
-    def per_column(self, per_block: np.ndarray) -> np.ndarray:
-        return per_block.repeat(self.n_columns) if self.coupled else per_block
+    def per_output(self, per_block: np.ndarray) -> np.ndarray:
+        return per_block.repeat(self.n_outputs) if self.coupled else per_block
 
     def dot(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Each block's inner product of two model-shaped arrays."""
         return self.per_block(np.vecdot(first, second))
+
+
+NO_FORM = Form(0, 0, False, False, False, 1.0, 1.0, 1.0, 0.0)  # of rows whose classes are not yet known
 
 
 class Examples(NamedTuple):
@@ -85,7 +90,7 @@ class Examples(NamedTuple):
 
 @inline
 def sign(form: Form, label: int, k: int) -> float:
-    """The sign with which column k enters its own constraint."""
+    """The sign with which output k enters its own constraint."""
     return 1.0 if label == k + form.first_class else -1.0
 
 

@@ -1,11 +1,19 @@
 """``R(W) = l1 * sum |W| + l2 / 2 * sum W^2``, with each row of W inside a ball of radius ``max_norm``."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hingeline.jit import lean_kernel
+
+# The names that users may give, each with L1's share as a function of ``l1_ratio``.
+PENALTIES: dict[str, Callable[[float], float]] = {
+    "l2": lambda _: 0.0,
+    "l1": lambda _: 1.0,
+    "elasticnet": float,
+}
 
 
 class Norms(NamedTuple):
@@ -23,7 +31,7 @@ class Penalty:
 
     @classmethod
     def of(cls, penalty: str, l1_ratio: float, max_norm: float | None) -> "Penalty":
-        l1 = {"l2": 0.0, "l1": 1.0, "elasticnet": float(l1_ratio)}[penalty]
+        l1 = PENALTIES[penalty](float(l1_ratio))
         return cls(l1, 1.0 - l1, np.inf if max_norm is None else float(max_norm))
 
     @property
@@ -31,8 +39,13 @@ class Penalty:
         return self.max_norm < np.inf
 
     @property
+    def elastic_net(self) -> bool:
+        """Whether ``l1`` and ``l2`` say it all. Any other penalty goes to Newton, through smoothing.py."""
+        return not self.bounded
+
+    @property
     def quadratic(self) -> bool:
-        return self.l1 == 0 and not self.bounded
+        return self.l1 == 0 and self.elastic_net
 
     def value(self, norms: Norms, scale: float | np.ndarray = 1.0) -> np.ndarray:
         """R of each row of ``scale * W``."""
@@ -43,26 +56,27 @@ class Penalty:
         if not self.bounded:
             return 0.5 * excess / self.l2 if self.l2 else np.where(excess > 0, np.inf, 0.0)
         length = np.sqrt(excess)
-        reach = np.minimum(length / self.l2, self.max_norm) if self.l2 else self.max_norm
-        return reach * (length - 0.5 * self.l2 * reach)
+        norm = np.minimum(length / self.l2, self.max_norm) if self.l2 else self.max_norm
+        return norm * (length - 0.5 * self.l2 * norm)
 
 
 def soft_threshold(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+    """The proximal map of ``threshold * |w|``."""
     return values - np.minimum(np.maximum(values, -threshold), threshold)
 
 
-def row_norms(model: np.ndarray, columns: np.ndarray, threshold: float = 0.0) -> Norms:
-    """Norms of ``soft_threshold(model[columns, :-1], threshold)``; the other rows get 0."""
+def row_norms(model: np.ndarray, outputs: np.ndarray, threshold: float = 0.0) -> Norms:
+    """Norms of ``soft_threshold(model[outputs, :-1], threshold)``; the other rows get 0."""
     norms = Norms(np.zeros(len(model)), np.zeros(len(model)))
-    _row_norms(model, columns, threshold, *norms)
+    _row_norms(model, outputs, threshold, *norms)
     return norms
 
 
 @lean_kernel
 def _row_norms(
-    model: np.ndarray, columns: np.ndarray, threshold: float, absolute: np.ndarray, squared: np.ndarray
+    model: np.ndarray, outputs: np.ndarray, threshold: float, absolute: np.ndarray, squared: np.ndarray
 ) -> None:
-    for k in columns:
+    for k in outputs:
         w, total, total_squares = model[k], 0.0, 0.0
         for j in range(len(w) - 1):
             size = abs(w[j]) - threshold

@@ -9,30 +9,31 @@ import numpy as np
 from hingeline.errors import NotSeparableError
 from hingeline.problem.penalty import Norms
 from hingeline.problem.problem import Problem
-from hingeline.problem.shards import Shard
 
-# ``|A' alpha| / sum(alpha)`` bounds the margin; below this share of each column's size it is rounding error.
+# ``|A' alpha| / sum(alpha)`` bounds the margin; below this share of each feature's size it is rounding error.
 _NO_MARGIN = 1e-12
 BOUND_ROUNDING = 1e-12  # a bound of exactly the length needed is enough
 
 
 def seems_inseparable(
-    problem: Problem, mass: np.ndarray, pull: np.ndarray, imbalance: np.ndarray
+    problem: Problem, alpha_sum: np.ndarray, At_alpha: np.ndarray, imbalance: np.ndarray
 ) -> np.ndarray:
     """For each block, whether its multipliers leave no room for a margin."""
     if problem.moments is None:
-        return np.zeros(len(mass), bool)
-    room = np.outer(_NO_MARGIN * mass, np.sqrt(problem.moments.mean_square))
-    return (imbalance < _NO_MARGIN * mass) & problem.form.per_block(
-        (np.abs(pull[:, :-1]) <= room).all(axis=1), np.logical_and
+        return np.zeros(len(alpha_sum), bool)
+    room = np.outer(_NO_MARGIN * alpha_sum, np.sqrt(problem.moments.mean_square))
+    return (imbalance < _NO_MARGIN * alpha_sum) & problem.form.per_block(
+        (np.abs(At_alpha[:, :-1]) <= room).all(axis=1), np.logical_and
     )
 
 
-def refuse_if_inseparable(problem: Problem, mass: np.ndarray, pull: np.ndarray, factors: np.ndarray) -> None:
-    refused = seems_inseparable(problem, mass, pull, np.zeros(len(mass)))
+def refuse_if_inseparable(
+    problem: Problem, alpha_sum: np.ndarray, At_alpha: np.ndarray, factors: np.ndarray
+) -> None:
+    refused = seems_inseparable(problem, alpha_sum, At_alpha, np.zeros(len(alpha_sum)))
     if refused.any():
-        columns = problem.form.columns_of(np.arange(len(refused)) == refused.argmax())
-        raise NotSeparableError(np.concatenate(problem.shards.total(_witness, columns, factors)))
+        outputs = problem.form.outputs_of(np.arange(len(refused)) == refused.argmax())
+        raise NotSeparableError(np.concatenate(problem.rows.active_rows(outputs, factors)))
 
 
 def fits_bound(problem: Problem, model: np.ndarray, dual: np.ndarray) -> bool:
@@ -46,16 +47,10 @@ def fits_bound(problem: Problem, model: np.ndarray, dual: np.ndarray) -> bool:
 def refuse_if_bound_too_small(problem: Problem, dual: np.ndarray) -> None:
     form, radius = problem.form, problem.penalty.max_norm
     widest = Norms(
-        np.full(form.n_columns, radius * problem.n_features**0.5), np.full(form.n_columns, radius**2)
+        np.full(form.n_outputs, radius * problem.n_features**0.5), np.full(form.n_outputs, radius**2)
     )
     if (dual > form.per_block(problem.penalty.value(widest)) * (1 + BOUND_ROUNDING)).any():
         raise ValueError(
             f"The classes are separable, but a margin of delta={form.delta:g} needs weights longer than "
             f"max_norm={radius:g}. Raise max_norm, or use a finite C."
         )
-
-
-def _witness(shard: Shard, columns: np.ndarray, factors: np.ndarray) -> list[np.ndarray]:
-    rows = shard.rows
-    used = (shard.alpha[columns, rows] > 0) & (factors[columns][:, shard.labels[rows]] > 0)
-    return [shard.first_row + rows.start + used.any(axis=0).nonzero()[0]]

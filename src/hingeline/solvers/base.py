@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from hingeline.problem.certificate import Certificate
-
-_PROGRESS = 0.98  # a bound must gain more than 2% to count
+from hingeline.solvers.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class Settings:
     n_jobs: int | None = None
     began: float = 0.0  # the ``perf_counter`` from which ``max_time`` counts; 0 for the start of the fit
     cancelled: Callable[[], bool] = bool  # Ctrl-C reaches only the main thread, which passes it on here
+    tuning: Tuning = field(default_factory=Tuning)
 
 
 class Solver(Protocol):
@@ -42,13 +42,17 @@ class Solver(Protocol):
 class Watch:
     """Counts the certificates since the bounds last made progress."""
 
+    least: float  # the share by which a bound must gain
     idle: int = 0
     primal: float = math.inf
     dual: float = 0.0
 
     def observe(self, certificate: Certificate, tol: float) -> None:
         primal, dual = float(certificate.primal.sum()), float(certificate.dual.sum())
-        closer = primal - dual < _PROGRESS * (self.primal - self.dual) or _PROGRESS * dual > self.dual
+        closer = (
+            primal - dual < (1 - self.least) * (self.primal - self.dual)
+            or (1 - self.least) * dual > self.dual
+        )
         if closer or primal < (1 - max(tol, 1e-10)) * self.primal:
             self.idle, self.primal, self.dual = 0, primal, dual
         else:

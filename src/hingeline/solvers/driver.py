@@ -9,7 +9,6 @@ from hingeline.problem.certificate import Certificate
 from hingeline.problem.intercept import centre_intercepts
 from hingeline.problem.problem import Problem
 from hingeline.problem.separability import fits_bound
-from hingeline.problem.warm_start import carry_over
 from hingeline.solvers import progress
 from hingeline.solvers.base import Settings, Solver
 from hingeline.solvers.choice import choose_solver
@@ -17,40 +16,37 @@ from hingeline.solvers.feature_subset import FeatureSubset, needs_subset
 from hingeline.solvers.polish import polish
 from hingeline.solvers.report import Record, Report
 
-_MOST_ITERATIONS = 10_000
-
 
 def solve(
-    problem: Problem, settings: Settings, start: np.ndarray | None = None, began: float | None = None
+    problem: Problem, settings: Settings, start: np.ndarray | None = None
 ) -> tuple[Certificate, Report]:
-    """Solve from zero, or from the model ``start`` and the multipliers in the problem's shards."""
-    began = time.perf_counter() if began is None else began
+    """Solve from zero, or from the model ``start`` and the multipliers that the rows hold."""
     if problem.form.hard and problem.penalty.bounded:
         # Only the problem without the bound can tell inseparable classes from too small a bound.
-        unbounded = problem.with_form(problem.form, replace(problem.penalty, max_norm=np.inf))
-        certificate, report = solve(unbounded, settings, start, began)
+        unbounded = replace(problem, penalty=replace(problem.penalty, max_norm=np.inf))
+        certificate, report = solve(unbounded, settings, start)
         if fits_bound(problem, certificate.model, certificate.dual):
             return certificate, report
         start = certificate.model.copy()
-        carry_over(problem)
-    run = _Run(Certificate(problem), settings, began)
+        problem.rows.change_form(problem.form, 1.0)
+    run = _Run(Certificate(problem), settings)
     return run.certificate, run.finish(start)
 
 
 class _Run:
-    def __init__(self, certificate: Certificate, settings: Settings, began: float) -> None:
-        self.certificate, self.settings, self.began = certificate, settings, began
+    def __init__(self, certificate: Certificate, settings: Settings) -> None:
+        self.certificate, self.settings, self.began = certificate, settings, settings.began
         self.history: list[Record] = []
 
     def finish(self, start: np.ndarray | None) -> Report:
         certificate, settings = self.certificate, self.settings
-        build = FeatureSubset if needs_subset(certificate.problem) else choose_solver
-        solver = build(certificate, settings, start, self._out_of_time)
+        build = FeatureSubset if needs_subset(certificate.problem, settings.tuning) else choose_solver
+        solver = build(certificate, replace(settings, cancelled=self._out_of_time), start)
         if settings.verbose:
             progress.print_header()
         status = self._iterate(solver)
         if status == "converged":
-            polish(certificate, solver)
+            polish(certificate, solver, settings.tuning)
             centre_intercepts(certificate)
             self.history[-1] = self._record(self.history[-1].iteration)
         last = self.history[-1]
@@ -65,7 +61,7 @@ class _Run:
         while True:
             due = solver.step()
             iteration += 1
-            spent = iteration >= (settings.max_iter or _MOST_ITERATIONS)
+            spent = iteration >= (settings.max_iter or settings.tuning.most_iterations)
             limit = "iterations" if spent else "time" if self._out_of_time() else None
             if not (due or limit):
                 continue

@@ -3,7 +3,7 @@
 The certificate is always that of the whole problem. The features that spoil it join the subset.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -14,38 +14,32 @@ from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings
 from hingeline.solvers.choice import choose_solver
-
-_FEWEST, _PER_ROW = 500, 0.5  # features in the first subset
-_WORTH_A_COPY = 3  # X must have this many times as many
-_LITTLE_L2 = 0.1  # with more, coordinate ascent needs no help
-_NEARLY = 0.8  # of the L1 threshold: a feature pulled this hard may be needed next
-_ROUGH_TOL, _MANY_MISSING = 0.02, 0.1  # the subset's gap while this share of its features is still to come
+from hingeline.solvers.tuning import Tuning
 
 
-def needs_subset(problem: Problem) -> bool:
-    wide = problem.n_features > _WORTH_A_COPY * _first_size(problem)
-    return wide and problem.penalty.l2 < _LITTLE_L2 and problem.whole is not None
+def needs_subset(problem: Problem, tuning: Tuning) -> bool:
+    wide = problem.n_features > tuning.subset_saving * _first_size(problem, tuning)
+    return (
+        wide
+        and problem.penalty.l2 < tuning.subset_l2
+        and bool(problem.rows.in_memory)
+        and tuning.feature_subset
+    )
 
 
-def _first_size(problem: Problem) -> int:
-    return max(_FEWEST, int(_PER_ROW * problem.class_sizes.sum()))
+def _first_size(problem: Problem, tuning: Tuning) -> int:
+    return max(tuning.subset_fewest, int(tuning.subset_per_row * problem.class_sizes.sum()))
 
 
 class FeatureSubset:
-    def __init__(
-        self,
-        certificate: Certificate,
-        settings: Settings,
-        start: np.ndarray | None,
-        interrupted: Callable[[], bool],
-    ) -> None:
-        self.certificate, self.settings, self.interrupted = certificate, settings, interrupted
+    def __init__(self, certificate: Certificate, settings: Settings, start: np.ndarray | None) -> None:
+        self.certificate, self.settings, self.tuning = certificate, settings, settings.tuning
         self.problem = problem = certificate.problem
         self.names: dict[str, None] = {}
         self.stalled: str | None = None
         self.features = np.empty(0, np.intp) if start is None else np.flatnonzero(start[:, :-1].any(axis=0))
-        self._grow(problem.column_moments().mean_square, _first_size(problem))
-        self._restart(start, _ROUGH_TOL)
+        self._grow(problem.column_moments().mean_square, _first_size(problem, settings.tuning))
+        self._restart(start, self.tuning.subset_tol)
 
     @property
     def name(self) -> str:
@@ -62,21 +56,19 @@ class FeatureSubset:
             with self._noting_inseparability():
                 self.solver.certify(final=True)
         self.names |= dict.fromkeys(self.solver.name.split("+"))
-        whole, part = self.problem.whole, self.part.problem.whole
-        assert whole is not None
-        assert part is not None
+        whole, part = self.problem.memory, self.part.problem.memory
         whole.alpha[:] = part.alpha if self.inseparable else part.certified
         model = np.zeros(self.problem.model_shape)
         model[:, np.append(self.features, -1)] = self.part.model
-        pull = self.certificate.update(model, np.ones(self.problem.form.n_blocks, bool)).pull
+        At_alpha = self.certificate.update(model, np.ones(self.problem.form.n_blocks, bool)).At_alpha
         if final or self.certificate.gap <= self.settings.tol:
             return
-        strength = np.maximum(pull.max(axis=0), -pull.min(axis=0))[:-1]
+        strength = np.maximum(At_alpha.max(axis=0), -At_alpha.min(axis=0))[:-1]
         strength[self.features] = -1.0
         if self.inseparable:
             whole.alpha[:] = 0.0
             self._grow(strength, len(self.features))
-            self._restart(None, _ROUGH_TOL)
+            self._restart(None, self.tuning.subset_tol)
         else:
             self._go_on(model, strength)
 
@@ -86,22 +78,19 @@ class FeatureSubset:
         if not missing and self.solver.stalled:
             self.stalled = self.solver.stalled
             return
-        self._grow(strength, min(size, int((strength > _NEARLY * threshold).sum())))
+        self._grow(strength, min(size, int((strength > self.tuning.subset_nearly * threshold).sum())))
         exact = min(0.7 * self.settings.tol, self.tol if missing else self.tol / 2)
-        self._restart(model, _ROUGH_TOL if missing > _MANY_MISSING * size else exact)
+        self._restart(model, self.tuning.subset_tol if missing > self.tuning.subset_missing * size else exact)
 
     def _grow(self, strength: np.ndarray, count: int) -> None:
         if count := min(count, len(strength)):
             self.features = np.union1d(self.features, np.argpartition(strength, -count)[-count:])
 
     def _restart(self, start: np.ndarray | None, tol: float) -> None:
-        self.part, self.tol, self.inseparable = (
-            Certificate(self.problem.on_features(self.features)),
-            tol,
-            False,
-        )
+        self.part = Certificate(self.problem.on_features(self.features))
+        self.tol, self.inseparable = tol, False
         start = None if start is None else start.take(np.append(self.features, -1), axis=1)
-        self.solver = choose_solver(self.part, replace(self.settings, tol=tol), start, self.interrupted)
+        self.solver = choose_solver(self.part, replace(self.settings, tol=tol), start)
 
     def _part_is_done(self) -> bool:
         return self.inseparable or self.part.gap <= self.tol or self.solver.stalled is not None

@@ -1,26 +1,24 @@
 """Make a small problem's solution exact: a gap of 1e-4 leaves the weights right to two digits only."""
 
 from hingeline.problem.certificate import Certificate
-from hingeline.problem.warm_start import restore_certified
-from hingeline.solvers.base import Solver
-from hingeline.solvers.newton.costs import is_small
+from hingeline.solvers.base import Settings, Solver
+from hingeline.solvers.costs import is_small
 from hingeline.solvers.newton.solver import Newton
+from hingeline.solvers.tuning import Tuning
 
 EXACT = 1e-13
-_GROWTH = 10.0  # most active constraints are known by now, so the stiffness may grow faster
-_MOST_STEPS = 30
 
 
-def polish(certificate: Certificate, solver: Solver) -> None:
+def polish(certificate: Certificate, solver: Solver, tuning: Tuning) -> None:
     """Go on with Newton steps, if they cost less than the Python around them."""
     problem = certificate.problem
-    if certificate.gap <= EXACT or not is_small(problem):
+    if certificate.gap <= EXACT or not (is_small(problem, tuning) and tuning.polish):
         return
     if not isinstance(solver, Newton):
-        restore_certified(problem)
-        solver = Newton(certificate, EXACT, certificate.model.copy(), bool)
-    solver.aim_for(EXACT, _GROWTH)
-    for _ in range(_MOST_STEPS):
-        if solver.live:
+        problem.rows.reset_multipliers(1.0)
+        solver = Newton(certificate, Settings(EXACT, tuning=tuning), certificate.model.copy())
+    solver.aim_for(EXACT, tuning.polish_growth)
+    for _ in range(tuning.polish_steps):
+        if solver.phase.live:
             solver.step()
     solver.certify(final=True)

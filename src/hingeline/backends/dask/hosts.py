@@ -13,8 +13,8 @@ import dask
 import distributed
 from distributed.system import MEMORY_LIMIT
 
+from hingeline.backends.cpu.shard import Shard
 from hingeline.backends.dask.store import Store
-from hingeline.problem.shards import Shard
 from hingeline.threads import Team, team
 
 SHORT_OF_MEMORY = "They may be short of memory: give them more, or use smaller partitions."
@@ -23,9 +23,9 @@ Holdings = Mapping[str, Sequence[int]]  # the numbers of the partitions at each 
 
 
 class Partition(NamedTuple):
-    """How to make some shards, again and again. The arguments may be Dask's delayed values."""
+    """How to make some rows, again and again. The arguments may be Dask's delayed values."""
 
-    read: Callable[..., Iterable[Shard]]
+    read: Callable[..., Iterable[Any]]
     arguments: tuple[Any, ...]
 
 
@@ -123,7 +123,7 @@ _lock = threading.Lock()
 
 class _Answer(NamedTuple):
     total: Any
-    error: Exception | None = None  # a step's own, as opposed to a failure to reach the worker
+    error: Exception | None = None  # a step's own, as opposed to a failure to radius the worker
 
 
 def _keep(fit: str, number: int, read: Callable[..., Iterable[Shard]], *arguments: Any) -> str:

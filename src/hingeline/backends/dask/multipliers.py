@@ -7,11 +7,11 @@ import dask
 import dask.array as da
 import numpy as np
 
+from hingeline.backends.cpu.shard import Shard, Step
 from hingeline.backends.dask import sums
 from hingeline.backends.dask.shards import ClusterShards
 from hingeline.problem.form import Form
 from hingeline.problem.multipliers import DenseMultipliers
-from hingeline.problem.shards import Shard
 
 
 @dataclass
@@ -23,8 +23,8 @@ class LazyMultipliers:
     @classmethod
     def of(cls, shards: ClusterShards, form: Form, numbers: list[int]) -> "LazyMultipliers":
         """``numbers`` are those of the partitions with any rows, each of which is one shard."""
-        sizes = shards.total(_support_size)
-        return cls(form, shards.results(_support, numbers), sizes)
+        sizes = shards.total(Step(_support_size))
+        return cls(form, shards.results(Step(_support), numbers), sizes)
 
     @property
     def support(self) -> da.Array:
@@ -32,7 +32,7 @@ class LazyMultipliers:
 
     @property
     def signed(self) -> da.Array:
-        return self._joined(1, (self.form.n_columns,), np.float64)
+        return self._joined(1, (self.form.n_outputs,), np.float64)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Futures mean nothing in another process, so a pickled model goes without."""

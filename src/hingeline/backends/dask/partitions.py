@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline.backends.cpu.rows import ShardedRows
+from hingeline.backends.cpu.shard import Shard, Step
 from hingeline.backends.dask.hosts import Partition, available_hosts
 from hingeline.backends.dask.multipliers import LazyMultipliers
 from hingeline.backends.dask.shards import ClusterShards
 from hingeline.matrix import canonical_matrix
-from hingeline.problem.form import Form
+from hingeline.problem.form import NO_FORM, Form
 from hingeline.problem.objective import Objective
 from hingeline.problem.problem import Problem
-from hingeline.problem.shards import Shard
 from hingeline.threads import Team
 
 
@@ -48,10 +49,10 @@ class Partitions:
     keep_multipliers: bool = False
 
     @contextmanager
-    def open(self, objective: Objective, team: Team) -> Iterator[Problem]:
+    def open(self, objective: Objective, team: Team, compress: bool) -> Iterator[Problem]:
         sources = [Partition(_shards, (n, read, *rest)) for n, (read, rest) in enumerate(self.partitions)]
-        with ClusterShards(sources, available_hosts(team), team) as shards:
-            parts = shards.total(_contents)
+        with ClusterShards(sources, available_hosts(team)) as shards:
+            parts = shards.total(Step(_contents))
             if not parts:
                 raise ValueError("X has no rows, so there is nothing to fit.")
             classes, indices = np.unique(np.concatenate([p.classes for p in parts]), return_inverse=True)
@@ -61,18 +62,32 @@ class Partitions:
             form, penalty = objective.parts(int(kept.sum()))
             bounds = np.cumsum([0, *(part.n_rows for part in parts)]).tolist()
             layout = {part.place: extent for part, *extent in zip(parts, bounds, bounds[1:], strict=False)}
-            shards.total(_begin, form, classes, factors, kept * (kept.cumsum() - 1), layout)
+            shards.total(
+                Step(_begin, answers=False), form, classes, factors, kept * (kept.cumsum() - 1), layout
+            )
             n_entries, dense = sum(part.n_entries for part in parts), all(part.dense for part in parts)
-            total = float(totals @ factors)
-            problem = Problem(form, penalty, shards, self.n_features, n_entries, dense, sizes[kept], total)
-            problem.n_rows, problem.classes = bounds[-1], classes[kept]
+            rows = ClusterRows(shards, form, [part.place[0] for part in parts if self.keep_multipliers])
+            sizes, total, shape = sizes[kept], float(totals @ factors), (bounds[-1], self.n_features)
+            problem = Problem(
+                form, penalty, rows, team, classes[kept], sizes, total, *shape, n_entries, dense
+            )
             problem.set_units(objective.standardize)
-            self._filled = shards, [part.place[0] for part in parts]
             yield problem
 
-    def multipliers(self, problem: Problem) -> LazyMultipliers | None:
-        shards, numbers = self._filled
-        return LazyMultipliers.of(shards, problem.form, numbers) if self.keep_multipliers else None
+
+@dataclass
+class ClusterRows(ShardedRows):
+    shards: ClusterShards
+    form: Form
+    kept: list[int]  # the partitions whose multipliers should outlast the fit
+
+    def multipliers(self) -> LazyMultipliers | None:
+        return LazyMultipliers.of(self.shards, self.form, self.kept) if self.kept else None
+
+
+@dataclass(kw_only=True)
+class _PartitionShard(Shard):
+    contents: _Contents
 
 
 def _shards(number: int, read: Callable[..., Iterable[Block]], *arguments: Any) -> Iterator[Shard]:
@@ -80,18 +95,15 @@ def _shards(number: int, read: Callable[..., Iterable[Block]], *arguments: Any) 
         matrix, n_rows = canonical_matrix(X), len(labels)
         totals, sizes = np.bincount(labels, weights), np.bincount(labels, weights > 0).astype(np.intp)
         contents = _Contents((number, index), classes, totals, sizes, n_rows, matrix.size, matrix.is_dense)
-        unsized: Any = None
-        yield Shard(
-            unsized, matrix, labels, weights, slice(0, n_rows), unsized, unsized, unsized, work=contents
-        )
+        yield _PartitionShard(**vars(Shard.of(NO_FORM, matrix, labels, weights)), contents=contents)
 
 
-def _contents(shard: Shard) -> list[_Contents]:
-    return [shard.work]
+def _contents(shard: _PartitionShard) -> list[_Contents]:
+    return [shard.contents]
 
 
 def _begin(
-    shard: Shard,
+    shard: _PartitionShard,
     form: Form,
     classes: np.ndarray,
     factors: np.ndarray,
@@ -99,7 +111,7 @@ def _begin(
     layout: dict[tuple[int, int], list[int]],
 ) -> None:
     """Number the shard's classes and rows as the whole data's, and give it multipliers."""
-    contents = shard.work
+    contents = shard.contents
     first, end = layout.get(contents.place, (0, 0))
     if end - first != contents.n_rows or not np.isin(contents.classes, classes).all():
         raise ValueError(f"Partition {contents.place[0]} has changed since the fit began.")

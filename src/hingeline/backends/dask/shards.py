@@ -6,26 +6,21 @@ again and taken through the journal. The solver never learns of it.
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, Self
 
-import numpy as np
-
+from hingeline.backends.cpu.shard import Step
 from hingeline.backends.dask import sums
 from hingeline.backends.dask.hosts import SHORT_OF_MEMORY, Hosts, Partition
-from hingeline.problem.shards import Sum
-from hingeline.solvers.newton import steps
-from hingeline.threads import Team
 
-_READ_ONLY = {steps.slopes, steps.multiply}  # the commonest steps; they change no shard, so need no replay
 _BATCH_BYTES = 1 << 24  # of the journal: kept in memory, and sent in one round of a replay
 _RECOVERIES = 4  # in one round
 
 
 class ClusterShards:
-    def __init__(self, partitions: Sequence[Partition], hosts: Hosts, team: Team) -> None:
-        self.team, self._hosts, self._partitions = team, hosts, partitions
+    def __init__(self, partitions: Sequence[Partition], hosts: Hosts) -> None:
+        self._hosts, self._partitions = hosts, partitions
         self._owners: dict[int, str] = {}
         self._waiting: list[bytes] = []
         self._journal = tempfile.SpooledTemporaryFile(_BATCH_BYTES)  # noqa: SIM115 (closed by __exit__)
@@ -37,17 +32,17 @@ class ClusterShards:
         self._journal.close()
         self._hosts.close()
 
-    def total(self, step: Callable[..., Sum], *arguments: Any, work: float = np.inf) -> Sum:
+    def total(self, step: Step, *arguments: Any) -> Any:
         self._waiting.append(_call(step, arguments))
-        if step.__annotations__.get("return", Any) is None:  # it needs no answer, so goes with the next
-            return None  # type: ignore[return-value]
+        if not step.answers:  # it travels with the next
+            return None
         calls, self._waiting = self._waiting, []
         total = self._round(calls)
-        for call in calls[:-1] if step in _READ_ONLY else calls:
+        for call in calls if step.changes else calls[:-1]:
             pickle.dump(call, self._journal)
         return sums.finished(total)
 
-    def results(self, step: Callable[..., Any], numbers: Iterable[int]) -> list[Any]:
+    def results(self, step: Step, numbers: Iterable[int]) -> list[Any]:
         """A step's unfinished sum over each of these partitions, left there. Call ``total`` just before."""
         return self._hosts.results(_call(step, ()), {n: self._owners[n] for n in numbers})
 
@@ -89,6 +84,6 @@ class ClusterShards:
             yield batch
 
 
-def _call(step: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
+def _call(step: Step, arguments: tuple[Any, ...]) -> bytes:
     """Pickled at once, because the solver goes on to change its arrays."""
     return pickle.dumps((step, arguments), pickle.HIGHEST_PROTOCOL)

@@ -41,10 +41,10 @@ class _Extent(NamedTuple):
     part: slice
 
 
-class Parked(Generic[Value]):
+class Spilled(Generic[Value]):
     def __init__(self, value: Value, folder: str) -> None:
         self._folder = folder
-        self._park(value, {})
+        self._spill(value, {})
 
     @contextmanager
     def opened(self) -> Iterator[Value]:
@@ -52,9 +52,9 @@ class Parked(Generic[Value]):
         maps = {file: file.mapped() for file in {extent.file for extent in self._extents}}
         value = pickle.loads(self._pickled, buffers=[maps[file][part] for file, part in self._extents])
         yield value
-        self._park(value, maps)
+        self._spill(value, maps)
 
-    def _park(self, value: Any, maps: dict[_File, np.ndarray]) -> None:
+    def _spill(self, value: Any, maps: dict[_File, np.ndarray]) -> None:
         extents: list[_Extent] = []
         starts = {file: _address(content) for file, content in maps.items()}
 

@@ -2,17 +2,17 @@
 
 import pickle
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import psutil
 
+from hingeline.backends.cpu.shard import Shard, Step
 from hingeline.backends.dask import sums
-from hingeline.backends.dask.excerpt import SERVED, SHRINKING, Excerpt
-from hingeline.backends.dask.spill import Parked
-from hingeline.problem.shards import Shard
+from hingeline.backends.dask.cache import WorkingSetCache
+from hingeline.backends.dask.spill import Spilled
 from hingeline.threads import Team
 
 # Of the process's memory limit. Dask pauses a worker at 0.8, and a step needs some room of its own.
@@ -23,8 +23,8 @@ MEMORY_SHARE = 0.6
 class _Held:
     place: tuple[int, int]  # the partition's number, and the shard's within it
     size: int
-    whole: Shard | Parked[Shard]
-    excerpt: Excerpt | None = None
+    whole: Shard | Spilled[Shard]
+    cache: WorkingSetCache | None = None
 
 
 class Store:
@@ -43,7 +43,7 @@ class Store:
                 return
             kept.append(_Held((number, index), shard.matrix.nbytes + shard.weights.nbytes, shard))
             del shard
-            self._park_if_full(kept[-1])
+            self._spill_if_full(kept[-1])
         self._partitions[number] = kept
 
     def run(self, calls: Sequence[bytes], numbers: Iterable[int], threads: Team) -> Any:
@@ -67,25 +67,25 @@ class Store:
         """Let go of the shards. Work in progress stops after its current shard."""
         self._closed, self._partitions = True, {}
 
-    def _apply(self, held: _Held, step: Callable[..., Any], arguments: tuple[Any, ...], room: float) -> Any:
-        if held.excerpt is not None and step in SERVED:
-            return step(held.excerpt.shard, *arguments)
+    def _apply(self, held: _Held, step: Step, arguments: tuple[Any, ...], room: float) -> Any:
+        if held.cache is not None and step.local:
+            return step.function(held.cache.shard, *arguments)
         if isinstance(held.whole, Shard):
-            result = step(held.whole, *arguments)
-            if self._on_disk or step not in SERVED:
-                self._park_if_full(held)
+            result = step.function(held.whole, *arguments)
+            if self._on_disk or not step.local:
+                self._spill_if_full(held)
             return result
         with held.whole.opened() as shard:
-            if held.excerpt is not None:
-                held.excerpt.return_to(shard)
-            held.excerpt, result = None, step(shard, *arguments)
-            if step in SHRINKING:
-                held.excerpt = Excerpt.taken_from(shard, room)
+            if held.cache is not None:
+                held.cache.return_to(shard)
+            held.cache, result = None, step.function(shard, *arguments)
+            if step.shrinks:
+                held.cache = WorkingSetCache.taken_from(shard, room)
         return result
 
-    def _park_if_full(self, held: _Held) -> None:
-        """Once memory is short every shard goes to disk, which leaves all of it to the excerpts."""
+    def _spill_if_full(self, held: _Held) -> None:
+        """Once memory is short every shard goes to disk, which leaves all of it to the caches."""
         self._on_disk = self._on_disk or self._process.memory_info().rss > self._ceiling
         if self._on_disk:
             assert isinstance(held.whole, Shard)
-            held.whole = Parked(held.whole, self._folder)
+            held.whole = Spilled(held.whole, self._folder)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.problem.shards import add
+from hingeline.backends.cpu.shard import add
 
 
 @dataclass

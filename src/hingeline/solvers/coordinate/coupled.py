@@ -12,37 +12,36 @@ from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.simd import LANES, largest, load, magnitude, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
+from hingeline.problem.roots import clipped_sum_root
 from hingeline.solvers.coordinate.sweep import (
-    CAUTION,
-    FARTHEST_DRIFT,
     LOOK_AHEAD,
-    OutcomeFields,
-    Pace,
+    SweepFields,
+    SweepPlan,
     gap_after,
+    is_last_sweep,
     own_gap,
-    settle_intercepts,
+    rescaled,
     shrunk_score,
     shuffle,
-    stretched,
     sweep_gap,
+    update_anchors,
 )
-from hingeline.solvers.roots import clipped_sum_root
 
 _LEAST_Q = 1e-9  # of a margin over C: with less, as on a row of tiny weight, v - tau would be all rounding
 
 
 class Rivals(NamedTuple):
-    """Row i's listed columns are ``columns[starts[i] :][: counts[i]]``."""
+    """Row i's listed outputs are ``outputs[starts[i] :][: counts[i]]``."""
 
     starts: np.ndarray
     counts: np.ndarray
-    columns: np.ndarray
-    alpha: np.ndarray  # beside the columns, where it is quicker to read than in the shard
+    outputs: np.ndarray
+    alpha: np.ndarray  # beside the outputs, where it is quicker to read than in the rows' own array
 
 
 class Scratch(NamedTuple):
     lines: np.ndarray  # a row's scores and then its steps, in the model's layout
-    numbers: np.ndarray  # the same memory, by column
+    numbers: np.ndarray  # the same memory, by output
     targets: np.ndarray
     touched: np.ndarray
 
@@ -54,21 +53,21 @@ class Scratch(NamedTuple):
 
 @lean_kernel
 def select(
-    form: Form, alpha: np.ndarray, violations: np.ndarray, reach: float, rivals: Rivals, order: np.ndarray
+    form: Form, alpha: np.ndarray, violations: np.ndarray, radius: float, rivals: Rivals, order: np.ndarray
 ) -> int:
     """List the constraints whose multiplier may want to move. Returns the number of rows that have one."""
     size = listed = 0
     for i in range(alpha.shape[1]):
         level = 0.0
         if form.shared_cap:  # only the worst rivals matter
-            for k in range(form.n_columns):
+            for k in range(form.n_outputs):
                 level = max(level, violations[k, i])
         rivals.starts[i] = listed
-        for k in range(form.n_columns):
+        for k in range(form.n_outputs):
             z = violations[k, i]
-            capped = alpha[k, i] == form.cap and z > reach and not form.shared_cap
-            if not (capped or (alpha[k, i] == 0 and z < level - reach)):
-                rivals.columns[listed], rivals.alpha[listed] = k, alpha[k, i]
+            capped = alpha[k, i] == form.cap and z > radius and not form.shared_cap
+            if not (capped or (alpha[k, i] == 0 and z < level - radius)):
+                rivals.outputs[listed], rivals.alpha[listed] = k, alpha[k, i]
                 listed += 1
         rivals.counts[i] = listed - rivals.starts[i]
         order[size] = i
@@ -102,92 +101,96 @@ def sweep(
     data: Examples,
     form: Form,
     norms: np.ndarray,
-    heat: np.ndarray,
+    corrections: np.ndarray,
     rivals: Rivals,
     alpha: np.ndarray,
     anchors: np.ndarray,
     scratch: Scratch,
     order: np.ndarray,
     model: np.ndarray,
-    pace: Pace,
-) -> OutcomeFields:
-    """Sweep the rows in random order until ``pace`` says to stop. ``model`` holds columns or panels."""
+    plan: SweepPlan,
+) -> SweepFields:
+    """Sweep the rows in random order until ``plan`` says to stop. ``model`` holds outputs or panels."""
     box = np.inf if form.shared_cap else form.cap
     least_q = _LEAST_Q * min(form.delta, 1.0) / form.C
     lines, numbers, targets, touched = scratch
     shift = 0 if len(numbers) == len(lines) else int(np.log2(LANES))
-    size, visits, sweeps, reach, seen, travel = len(order), 0, 0, pace.reach, pace.seen, 0.0
+    size, visits, sweeps, radius, seen, travel = len(order), 0, 0, plan.radius, plan.seen, 0.0
     while True:
-        shuffle(order, size, pace.seed + visits)
-        kept = restless = 0
-        gap = stretched_gap = misfit = mass = worst = unrest = 0.0
+        shuffle(order, size, plan.seed + visits)
+        kept = n_moved = 0
+        gap = rescaled_gap = complementarity = alpha_sum = worst = square_sum = 0.0
         for place in range(size):
             ahead = order[min(place + LOOK_AHEAD, size - 1)]
             prefetch_row(data.X, ahead)
-            prefetch(rivals.columns, rivals.starts[ahead])
+            prefetch(rivals.outputs, rivals.starts[ahead])
             prefetch(rivals.alpha, rivals.starts[ahead])
             i = order[place]
             label, weight, count = data.labels[i], data.weights[i], rivals.counts[i]
             q = max(weight * norms[i], least_q)
-            columns, olds = rivals.columns[rivals.starts[i] :], rivals.alpha[rivals.starts[i] :]
+            outputs, olds = rivals.outputs[rivals.starts[i] :], rivals.alpha[rivals.starts[i] :]
 
             touched[0], n_touched = label >> shift, 1
-            for j in range(count):  # the columns ascend, so those of one panel are neighbours
-                touched[n_touched] = panel = columns[j] >> shift
+            for j in range(count):  # the outputs ascend, so those of one panel are neighbours
+                touched[n_touched] = panel = outputs[j] >> shift
                 n_touched += (panel != touched[0]) & (panel != touched[n_touched - 1])
             for panel in touched[:n_touched]:
-                store(lines, panel, shrunk_score(data, form, i, model[panel], pace.threshold))
+                store(lines, panel, shrunk_score(data, form, i, model[panel], plan.threshold))
 
-            old_sum, aligned, row_gap, stretched_row_gap, top = 0.0, 0.0, 0.0, 0.0, -np.inf
+            old_sum, alpha_dot_z, row_gap, rescaled_row_gap, top = 0.0, 0.0, 0.0, 0.0, -np.inf
             for j in range(count):
-                z = form.delta + numbers[columns[j]] - numbers[label]
+                z = form.delta + numbers[outputs[j]] - numbers[label]
                 targets[j] = olds[j] + z / q
-                old_sum, aligned, top = old_sum + olds[j], aligned + olds[j] * z, max(top, z)
-                row_gap, misfit = row_gap + own_gap(form, olds[j], z), misfit + weight * olds[j] * abs(z)
-                stretched_row_gap += own_gap(form, olds[j], stretched(form, z, pace.stretch))
+                old_sum, alpha_dot_z, top = old_sum + olds[j], alpha_dot_z + olds[j] * z, max(top, z)
+                row_gap, complementarity = (
+                    row_gap + own_gap(form, olds[j], z),
+                    complementarity + weight * olds[j] * abs(z),
+                )
+                rescaled_row_gap += own_gap(form, olds[j], rescaled(form, z, plan.rescale))
             if form.shared_cap:
-                disagreement = old_sum * top - aligned
+                disagreement = old_sum * top - alpha_dot_z
                 row_gap = own_gap(form, old_sum, top) + disagreement
-                stretched_row_gap = own_gap(form, old_sum, stretched(form, top, pace.stretch)) + disagreement
-            stretched_gap += weight * stretched_row_gap
+                rescaled_row_gap = own_gap(form, old_sum, rescaled(form, top, plan.rescale)) + disagreement
+            rescaled_gap += weight * rescaled_row_gap
             tau = _solve_row(form, targets, count, q, old_sum)
 
             for panel in touched[:n_touched]:
                 store(lines, panel, zeros_for(lines))
-            staying, moved, hottest = 0, 0.0, 0.0
+            staying, moved, top_change = 0, 0.0, 0.0
             for j in range(count):
-                k, new = columns[j], min(max(targets[j], 0.0), box)
+                k, new = outputs[j], min(max(targets[j], 0.0), box)
                 change = new - olds[j]
                 if change:
-                    alpha[k, i], numbers[k], hottest = (
-                        new,
-                        -pace.boost * weight * change,
-                        max(hottest, abs(change)),
+                    alpha[k, i], numbers[k] = new, -plan.boost * weight * change
+                    top_change = max(top_change, abs(change))
+                    moved, square_sum, n_moved = (
+                        moved + change,
+                        square_sum + (2 * q * change) ** 2,
+                        n_moved + 1,
                     )
-                    moved, unrest, restless = moved + change, unrest + (2 * q * change) ** 2, restless + 1
-                columns[staying], olds[staying] = k, new
-                staying += (change != 0) | (q * max(-targets[j], targets[j] - box) <= reach)
-            numbers[label] = pace.boost * weight * moved
+                outputs[staying], olds[staying] = k, new
+                staying += (change != 0) | (q * max(-targets[j], targets[j] - box) <= radius)
+            numbers[label] = plan.boost * weight * moved
             for panel in touched[:n_touched]:
                 amounts = load(lines, panel)
                 if largest(magnitude(amounts)) > 0:
                     add_row(data, form, i, amounts, model[panel])
 
-            if form.shared_cap and staying == 1 and hottest == 0 and q * tau > reach:
+            if form.shared_cap and staying == 1 and top_change == 0 and q * tau > radius:
                 staying = 0
-            rivals.counts[i], order[kept], heat[i] = staying, i, 2 * q * hottest
+            rivals.counts[i], order[kept], corrections[i] = staying, i, 2 * q * top_change
             kept, visits = kept + (staying > 0), visits + n_touched
-            gap, mass, worst = gap + weight * row_gap, mass + weight * (old_sum + moved), max(worst, top)
-        size, reach = kept, CAUTION * np.sqrt(unrest / max(restless, 1))
-        before, seen = seen, sweep_gap(form, min(gap, stretched_gap), misfit, mass, worst)
+            gap, alpha_sum, worst = (
+                gap + weight * row_gap,
+                alpha_sum + weight * (old_sum + moved),
+                max(worst, top),
+            )
+        size, radius = kept, plan.caution * np.sqrt(square_sum / max(n_moved, 1))
+        before, seen = seen, sweep_gap(form, min(gap, rescaled_gap), complementarity, alpha_sum, worst)
         for panel in range(len(model) if form.bias else 0):
-            imbalance, drift = settle_intercepts(form, model[panel], anchors, panel, pace)
-            seen, reach, travel = seen + imbalance, max(reach, CAUTION * drift), travel + drift
+            seen, radius, travel = update_anchors(
+                form, model[panel], anchors, panel, plan, seen, radius, travel
+            )
         estimate, sweeps = gap_after(seen, before), sweeps + 1
-        if (
-            estimate <= pace.goal
-            or visits >= pace.visits
-            or size == 0
-            or travel > FARTHEST_DRIFT * form.delta
-        ):
-            return size, visits, sweeps, seen, estimate, 0.5 * form.delta * mass, reach
+        if is_last_sweep(form, plan, estimate, visits, size, travel):
+            return size, visits, sweeps, seen, estimate, 0.5 * form.delta * alpha_sum, radius

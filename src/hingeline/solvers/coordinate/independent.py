@@ -18,29 +18,28 @@ from hingeline.matrix.simd import (
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row
 from hingeline.solvers.coordinate.sweep import (
-    CAUTION,
-    FARTHEST_DRIFT,
     LOOK_AHEAD,
-    OutcomeFields,
-    Pace,
+    SweepFields,
+    SweepPlan,
     gap_after,
+    is_last_sweep,
     own_gap,
-    settle_intercepts,
+    rescaled,
     shrunk_score,
     shuffle,
-    stretched,
     sweep_gap,
+    update_anchors,
 )
 
 
 @lean_kernel
 def mark_unsettled(
-    form: Form, alpha: np.ndarray, violations: np.ndarray, reach: float, out: np.ndarray
+    form: Form, alpha: np.ndarray, violations: np.ndarray, radius: float, out: np.ndarray
 ) -> None:
-    """Mark the rows whose multiplier in one column may want to move."""
+    """Mark the rows whose multiplier in one output may want to move."""
     for i in range(len(alpha)):
-        settled = ((alpha[i] == 0) & (violations[i] < -reach)) | (
-            (alpha[i] == form.cap) & (violations[i] > reach)
+        settled = ((alpha[i] == 0) & (violations[i] < -radius)) | (
+            (alpha[i] == form.cap) & (violations[i] > radius)
         )
         out[i] |= not settled
 
@@ -50,60 +49,66 @@ def sweep(
     data: Examples,
     form: Form,
     norms: np.ndarray,
-    heat: np.ndarray,
+    corrections: np.ndarray,
     signs: np.ndarray,
     alpha: np.ndarray,
     anchors: np.ndarray,
     order: np.ndarray,
     w: np.ndarray,
-    pace: Pace,
-) -> OutcomeFields:
-    """Sweep the rows in random order until ``pace`` says to stop, for one column or a panel of them.
+    plan: SweepPlan,
+) -> SweepFields:
+    """Sweep the rows in random order until ``plan`` says to stop, for one output or a panel of them.
 
-    ``signs`` has a line for each class: +1 in its own column, -1 in the others and 0 in unused lanes.
+    ``signs`` has a line for each class: +1 in its own output, -1 in the others and 0 in unused lanes.
     ``data.weights`` may be a panel too, with a weight for each lane.
     """
     softness = 0.5 / form.C if form.squared else 0.0
-    size, visits, sweeps, reach, seen, travel = len(order), 0, 0, pace.reach, pace.seen, 0.0
+    size, visits, sweeps, radius, seen, travel = len(order), 0, 0, plan.radius, plan.seen, 0.0
     while True:
-        shuffle(order, size, pace.seed + visits)
+        shuffle(order, size, plan.seed + visits)
         kept = 0
-        gap = stretched_gap = misfit = mass = surplus = worst = unrest = restless = zeros_for(w)
+        gap = rescaled_gap = complementarity = alpha_sum = surplus = worst = square_sum = n_moved = zeros_for(
+            w
+        )
         for place in range(size):
             ahead = order[min(place + LOOK_AHEAD, size - 1)]
             prefetch_row(data.X, ahead)
             prefetch(alpha, ahead * (alpha.size // len(alpha)))
             i = order[place]
             side, weight, old = load(signs, data.labels[i]), load(data.weights, i), load(alpha, i)
-            z = form.delta * (2.0 * side * side - 1.0) - side * shrunk_score(data, form, i, w, pace.threshold)
+            z = form.delta * (2.0 * side * side - 1.0) - side * shrunk_score(data, form, i, w, plan.threshold)
             curvature = weight * norms[i] + softness
             wanted = old + (z - softness * old) * ratio(1.0, curvature)
             new = lesser(greater(wanted, 0.0), form.cap)
             change = magnitude(new - old)
             gap, worst = gap + weight * own_gap(form, old, z), greater(worst, z)
-            stretched_gap = stretched_gap + weight * own_gap(form, old, stretched(form, z, pace.stretch))
-            misfit, mass = misfit + weight * old * magnitude(z), mass + weight * new
+            rescaled_gap = rescaled_gap + weight * own_gap(form, old, rescaled(form, z, plan.rescale))
+            complementarity, alpha_sum = (
+                complementarity + weight * old * magnitude(z),
+                alpha_sum + weight * new,
+            )
             surplus = surplus + weight * curvature * new * (wanted - new)
             correction = curvature * change
-            heat[i] = largest(correction)
-            if heat[i] > 0:
+            corrections[i] = largest(correction)
+            if corrections[i] > 0:
                 store(alpha, i, new)
-                add_row(data, form, i, pace.boost * weight * side * (new - old), w)
-                unrest, restless = unrest + correction * correction, restless + ratio(change, change + 1e-30)
-            elif largest(curvature * lesser(wanted, form.cap - wanted)) < -reach:
+                add_row(data, form, i, plan.boost * weight * side * (new - old), w)
+                square_sum, n_moved = (
+                    square_sum + correction * correction,
+                    n_moved + ratio(change, change + 1e-30),
+                )
+            elif largest(curvature * lesser(wanted, form.cap - wanted)) < -radius:
                 continue
             order[kept] = i
             kept += 1
-        visits, size, reach = visits + size, kept, CAUTION * np.sqrt(total(unrest) / max(total(restless), 1))
-        before, seen = seen, sweep_gap(form, lesser(gap, stretched_gap), misfit, mass, worst)
+        visits, size, radius = (
+            visits + size,
+            kept,
+            plan.caution * np.sqrt(total(square_sum) / max(total(n_moved), 1)),
+        )
+        before, seen = seen, sweep_gap(form, lesser(gap, rescaled_gap), complementarity, alpha_sum, worst)
         if form.bias:
-            imbalance, drift = settle_intercepts(form, w, anchors, 0, pace)
-            seen, reach, travel = seen + imbalance, max(reach, CAUTION * drift), travel + drift
+            seen, radius, travel = update_anchors(form, w, anchors, 0, plan, seen, radius, travel)
         estimate, sweeps = gap_after(seen, before), sweeps + 1
-        if (
-            estimate <= pace.goal
-            or visits >= pace.visits
-            or size == 0
-            or travel > FARTHEST_DRIFT * form.delta
-        ):
-            return size, visits, sweeps, seen, estimate, 0.5 * total(form.delta * mass + surplus), reach
+        if is_last_sweep(form, plan, estimate, visits, size, travel):
+            return size, visits, sweeps, seen, estimate, 0.5 * total(form.delta * alpha_sum + surplus), radius

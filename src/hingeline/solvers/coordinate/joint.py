@@ -1,4 +1,4 @@
-"""Move the most restless multipliers together, by a quadratic programme in which the others hold still.
+"""Move the multipliers that change most together, by a quadratic programme in which the others hold still.
 
 Two rows that are nearly equal but differ in class undo each other's steps. Their multipliers must rise
 together, often by a million times the step that either can take alone.
@@ -9,12 +9,10 @@ from scipy import sparse
 
 from hingeline.problem.problem import Problem
 from hingeline.solvers.coordinate.box_qp import USUAL_ITERATIONS, minimise_in_box
-from hingeline.solvers.coordinate.iterate import Iterate
-from hingeline.solvers.newton.costs import cholesky_work, pair_work
+from hingeline.solvers.coordinate.state import DualState
+from hingeline.solvers.costs import cholesky_work, pair_work
+from hingeline.solvers.tuning import Tuning
 
-_SIZES = 1000, 700, 500, 350, 250, 170, 120, 80, 50  # constraints
-_MOST_ENTRIES = 2**22  # in the copy of their rows
-_STANDING_OUT = 0.5  # their least share of the round's squared moves
 _FARTHEST = 1e9  # times a lone step across the margin: under a hard margin there may be no maximum
 _NO_ROOM = 1e-9  # in the same unit: the width given to a box that has none, so that it has an inside
 
@@ -23,54 +21,54 @@ def joint_work(problem: Problem, size: int) -> float:
     return USUAL_ITERATIONS * cholesky_work(size) + size**2 * pair_work(problem)
 
 
-def affordable_size(problem: Problem, work: float) -> int:
+def affordable_size(problem: Problem, tuning: Tuning, work: float) -> int:
     """How many constraints can be solved for this much work."""
-    for size in _SIZES:
-        if joint_work(problem, size) <= work and size * problem.row_length <= _MOST_ENTRIES:
+    for size in tuning.joint_sizes:
+        if joint_work(problem, size) <= work and size * problem.row_length <= tuning.joint_entries:
             return size
     return 0
 
 
-def solve_jointly(iterate: Iterate, columns: np.ndarray, before: np.ndarray, size: int) -> None:
-    """``before`` holds these columns' multipliers at the start of the round."""
-    shard, form = iterate.shard, iterate.form
-    rows, k = _farthest_moved(iterate, columns, before, size)
+def solve_jointly(state: DualState, outputs: np.ndarray, before: np.ndarray, size: int) -> None:
+    """``before`` holds these outputs' multipliers at the start of the round."""
+    memory, form = state.rows, state.form
+    rows, k = _farthest_moved(state, outputs, before, size)
     if not len(rows):
         return
-    u, X = shard.weights[rows], shard.matrix.take(rows, form.bias)
+    u, X = memory.weights[rows], memory.matrix.take(rows, form.bias)
     # Constraint r, times its weight, is signs[r] (x) X[r].
-    own = shard.labels[rows, None] == columns + form.first_class
-    rival = k[:, None] == columns
+    own = memory.labels[rows, None] == outputs + form.first_class
+    rival = k[:, None] == outputs
     signs = u[:, None] * (1.0 * own - rival if form.coupled else rival * (2.0 * own - 1))
     # Under Crammer-Singer, a row's constraints share their softness, and get equal parts of its spare cap.
     together = rows[:, None] == rows if form.shared_cap else np.eye(len(rows), dtype=bool)
-    old = shard.alpha[k, rows]
-    held = shard.alpha[:, rows].sum(axis=0) if form.shared_cap else old
+    old = memory.alpha[k, rows]
+    held = memory.alpha[:, rows].sum(axis=0) if form.shared_cap else old
 
     kernel = X @ X.T
-    Q = iterate.gain * (kernel.toarray() if sparse.issparse(kernel) else kernel) * (signs @ signs.T)
-    np.fill_diagonal(Q, np.maximum(Q.diagonal(), u**2 * iterate.norms[rows]))  # a row may be empty
+    Q = state.gain * (kernel.toarray() if sparse.issparse(kernel) else kernel) * (signs @ signs.T)
+    np.fill_diagonal(Q, np.maximum(Q.diagonal(), u**2 * state.norms[rows]))  # a row may be empty
     Q += form.softness * u * together
-    slope = u * (form.delta - form.softness * held) - np.vecdot(X @ iterate.weights(columns).T, signs)
+    slope = u * (form.delta - form.softness * held) - np.vecdot(X @ state.weights(outputs).T, signs)
     step = _best_step(Q, slope, -old, (form.cap - held) / together.sum(axis=1), form.delta * u)
 
     if slope @ step > 0.5 * step @ Q @ step:
-        shard.alpha[k, rows] = np.clip(old + step, 0.0, form.cap)
-        pull = X.T @ (signs * (shard.alpha[k, rows] - old)[:, None])
-        iterate.model[columns] += iterate.gain * pull.T
+        memory.alpha[k, rows] = np.clip(old + step, 0.0, form.cap)
+        At_alpha = X.T @ (signs * (memory.alpha[k, rows] - old)[:, None])
+        state.model[outputs] += state.gain * At_alpha.T
 
 
 def _farthest_moved(
-    iterate: Iterate, columns: np.ndarray, before: np.ndarray, size: int
+    state: DualState, outputs: np.ndarray, before: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The constraints that changed the model most, if they stand out: their rows and their columns."""
-    shard = iterate.shard
-    moved = np.array([line != shard.alpha[k] for line, k in zip(before, columns, strict=True)])
+    """The constraints that changed the model most, if they stand out: their rows and their outputs."""
+    memory = state.rows
+    moved = np.array([line != memory.alpha[k] for line, k in zip(before, outputs, strict=True)])
     places, rows = np.divmod(np.flatnonzero(moved), moved.shape[1])
-    k = columns[places]
-    squares = ((shard.alpha[k, rows] - before[places, rows]) * shard.weights[rows]) ** 2 * iterate.norms[rows]
+    k = outputs[places]
+    squares = ((memory.alpha[k, rows] - before[places, rows]) * memory.weights[rows]) ** 2 * state.norms[rows]
     chosen = np.argpartition(squares, -size)[-size:] if len(rows) > size else np.arange(len(rows))
-    if squares[chosen].sum() < _STANDING_OUT * squares.sum():
+    if squares[chosen].sum() < state.tuning.joint_prominence * squares.sum():
         chosen = chosen[:0]
     return rows[chosen], k[chosen]
 

@@ -19,37 +19,38 @@ from hingeline.matrix.simd import (
 )
 from hingeline.matrix.storage import row_dot_shrunk
 from hingeline.problem.form import Examples, Form, score
+from hingeline.solvers.tuning import Tuning
 
 _RUNS, _LONGEST_RUN = 3000, 8  # this many runs of rows are random enough
-CAUTION = 2.5  # a sweep's reach, as a multiple of the last one's typical correction
-FARTHEST_DRIFT = 0.3  # of the margin: an intercept that has gone farther needs the rows that were dropped
 LOOK_AHEAD = 2  # rows between a prefetch and its use
 
 
-class Pace(NamedTuple):
+class SweepPlan(NamedTuple):
     goal: float  # stop once the listed constraints' share of the gap is this small
     visits: float  # or after this many visits to a row
     seen: float  # that share, as the previous sweep saw it
-    reach: float  # drop a constraint that is held at a bound by a violation farther than this from 0
+    radius: float  # drop a constraint that is held at a bound by a violation farther than this from 0
     boost: float  # what a change in a multiplier is multiplied by, on its way into the model
     threshold: float  # the weights are the model, soft-thresholded by this
     seed: int
-    stretch: float = 0.0  # also judge the model times 1 + this, as the certificate will
+    rescale: float = 0.0  # also evaluate the model times 1 + this, as the certificate will
     balancing: bool = True  # whether to move the intercepts' anchors after a sweep
+    caution: float = Tuning.shrinking_caution
+    farthest_drift: float = Tuning.farthest_drift
 
 
-class Outcome(NamedTuple):
+class SweepResult(NamedTuple):
     rows: int  # still listed
     visits: int
     sweeps: int
     seen: float  # their share of the gap, during the last sweep
     gap: float  # and after it
     size: float  # the dual objective, roughly, if no constraint has been dropped at its cap
-    reach: float
+    radius: float
 
 
 # Kernels return the plain tuple: Numba crashes if Ctrl-C arrives while it builds a named one.
-OutcomeFields = tuple[int, int, int, float, float, float, float]
+SweepFields = tuple[int, int, int, float, float, float, float]
 
 
 @lean_kernel
@@ -98,14 +99,16 @@ def own_gap(form: Form, alpha: Any, z: Any) -> Any:
 
 
 @inline
-def stretched(form: Form, z: Any, stretch: float) -> Any:
-    return z - stretch * (form.delta - z)
+def rescaled(form: Form, z: Any, rescale: float) -> Any:
+    return z - rescale * (form.delta - z)
 
 
 @inline
-def sweep_gap(form: Form, gap: Any, misfit: Any, mass: Any, worst: Any) -> float:
-    """The gap, or roughly what it would be with the model stretched until no constraint is violated."""
-    separated = misfit + ratio(mass * worst * form.delta, greater(form.delta - worst, 1e-6 * form.delta))
+def sweep_gap(form: Form, gap: Any, complementarity: Any, alpha_sum: Any, worst: Any) -> float:
+    """The gap, or roughly what it would be with the model scaled up until no constraint is violated."""
+    separated = complementarity + ratio(
+        alpha_sum * worst * form.delta, greater(form.delta - worst, 1e-6 * form.delta)
+    )
     return total(lesser(gap, separated) if np.inf > form.C else separated)
 
 
@@ -116,17 +119,30 @@ def gap_after(seen: float, seen_before: float) -> float:
 
 
 @inline
-def settle_intercepts(
-    form: Form, w: np.ndarray, anchors: np.ndarray, k: int, pace: Pace
-) -> tuple[float, float]:
+def update_anchors(
+    form: Form,
+    w: np.ndarray,
+    anchors: np.ndarray,
+    k: int,
+    plan: SweepPlan,
+    seen: float,
+    radius: float,
+    travel: float,
+) -> tuple[float, float, float]:
     """Move the anchors by the multipliers' imbalance (the method of multipliers).
 
-    Returns the imbalance's share of the gap, and how far the intercepts have moved.
+    Returns the last three arguments, with the imbalance's share of the gap and the intercepts' move added.
     """
     intercept = load(w, len(w) - 1)
     drift = intercept - load(anchors, k)
-    if pace.balancing:
+    if plan.balancing:
         store(w, len(w) - 1, intercept + drift)
         store(anchors, k, intercept)
-    size = magnitude(drift)
-    return form.delta * total(size) / (form.bias * pace.boost), form.bias * largest(size)
+    imbalance = form.delta * total(magnitude(drift)) / (form.bias * plan.boost)
+    move = form.bias * largest(magnitude(drift))
+    return seen + imbalance, max(radius, plan.caution * move), travel + move
+
+
+@inline
+def is_last_sweep(form: Form, plan: SweepPlan, gap: float, visits: int, size: int, travel: float) -> bool:
+    return gap <= plan.goal or visits >= plan.visits or size == 0 or travel > plan.farthest_drift * form.delta

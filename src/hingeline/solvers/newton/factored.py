@@ -6,25 +6,24 @@ from scipy.linalg import lapack
 from hingeline.jit import lean_kernel
 from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
-from hingeline.solvers.newton import steps
-from hingeline.solvers.newton.costs import edge_work, factoring_work
+from hingeline.problem.smoothing import Curvature
+from hingeline.problem.subproblem import FREE, FREE_WEIGHT, STALE
+from hingeline.solvers.costs import factoring_work
 from hingeline.solvers.newton.precision import float32_allowance
-from hingeline.solvers.newton.smooth_penalty import Curvature
-from hingeline.solvers.newton.working_set import FREE, FREE_WEIGHT, STALE
+from hingeline.solvers.tuning import Tuning
 
 # Shares of the diagonal to add against a Gram matrix's rounding error, in the order in which they are tried.
 GUARDS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)
-_OUTGROWN = 4  # times the float32 allowance: sigma has grown so much that old rounding errors must go
 
 
 class Grams:
-    """The Gram matrix of the edges at each column, or between each pair of columns."""
+    """The Gram matrix of the Hessian terms of each output, or of each pair of outputs."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.matrices, self._edge_work = np.empty(0), edge_work(problem)
+    def __init__(self, problem: Problem, tuning: Tuning) -> None:
+        self.problem, self.tuning = problem, tuning
+        self.matrices = np.empty(0)
         self._changes = np.full(problem.form.n_blocks, np.inf)
-        self._allowance = float32_allowance(problem)
+        self._allowance = float32_allowance(problem, tuning)
         self._rounded = np.zeros(problem.form.n_blocks)  # the weight of the rows added in float32
 
     def forget(self) -> None:
@@ -34,16 +33,18 @@ class Grams:
         problem, form = self.problem, self.problem.form
         # Subtracting leaves rounding errors behind, so start afresh once the updates have cost as much.
         self._changes += tallies[:, STALE]
-        afresh = self._changes > (-1.0 if form.shared_cap else tallies[:, FREE])
+        afresh = self._changes > (
+            tallies[:, FREE] if not form.shared_cap and self.tuning.gram_updates else -1.0
+        )
         if self._allowance:
-            afresh |= sigma * self._rounded > _OUTGROWN * self._allowance
+            afresh |= sigma * self._rounded > self.tuning.float32_outgrown * self._allowance
         whole, counts, chosen = afresh.tolist(), tallies.tolist(), blocks.tolist()
-        n_edges = sum(counts[block][FREE if whole[block] else STALE] for block in chosen)
-        if n_edges == 0 and not any(whole[block] for block in chosen):
+        n_terms = sum(counts[block][FREE if whole[block] else STALE] for block in chosen)
+        if n_terms == 0 and not any(whole[block] for block in chosen):
             return self.matrices
         self._changes[afresh] = 0.0
         dtype = self._precision(sigma, tallies, blocks, afresh) if self._allowance else np.float64
-        change = problem.shards.total(steps.grams, blocks, afresh, dtype, work=n_edges * self._edge_work)
+        change = problem.rows.working_set.grams(blocks, afresh, dtype)
         if all(whole):
             self.matrices = change.astype(np.float64, copy=False)
         else:
@@ -65,8 +66,8 @@ class Grams:
 
 
 class FactoredHessian:
-    def __init__(self, problem: Problem) -> None:
-        self.form, self.grams = problem.form, Grams(problem)
+    def __init__(self, problem: Problem, tuning: Tuning) -> None:
+        self.form, self.grams = problem.form, Grams(problem, tuning)
         self.work = factoring_work(problem)  # of one solve
 
     def forget(self) -> None:
@@ -95,20 +96,20 @@ def solve_by_factors(
 ) -> np.ndarray:
     solution = np.zeros(target.shape)
     for block in blocks.tolist():
-        columns = slice(None) if form.coupled else slice(block, block + 1)
+        outputs = slice(None) if form.coupled else slice(block, block + 1)
         for guard in GUARDS:
-            hessian = _join(grams, sigma[0], form.n_columns) if form.coupled else sigma[block] * grams[block]
-            _add_curvature(hessian, curvature, columns, guard)
+            hessian = _join(grams, sigma[0], form.n_outputs) if form.coupled else sigma[block] * grams[block]
+            _add_curvature(hessian, curvature, outputs, guard)
             # LAPACK reads the transpose, and so the triangle that ``_join`` fills.
-            _, solved, failed = lapack.dposv(hessian.T, target[columns].ravel(), True, True)
+            _, solved, failed = lapack.dposv(hessian.T, target[outputs].ravel(), True, True)
             if not failed:
-                solution[columns] = solved.reshape(-1, target.shape[1])
+                solution[outputs] = solved.reshape(-1, target.shape[1])
                 break
     return solution
 
 
-def foresee(grams: np.ndarray, move: np.ndarray) -> np.ndarray:
-    """The change in ``A' (u * z)`` over the edges, as independent columns move."""
+def predict(grams: np.ndarray, move: np.ndarray) -> np.ndarray:
+    """The change in ``A' (u * z)`` over the terms, as independent outputs move."""
     return -(grams @ move[:, :, None])[:, :, 0]
 
 
@@ -133,10 +134,10 @@ def _laplacian(grams: np.ndarray, sigma: float, out: np.ndarray) -> None:
                     out[q, a, q, b] += value
 
 
-def _add_curvature(hessian: np.ndarray, curvature: Curvature, columns: slice, guard: float) -> None:
+def _add_curvature(hessian: np.ndarray, curvature: Curvature, outputs: slice, guard: float) -> None:
     if curvature.rank_one is not None:
-        for place, vector in enumerate(curvature.rank_one[columns]):
+        for place, vector in enumerate(curvature.rank_one[outputs]):
             part = slice(place * len(vector), (place + 1) * len(vector))
             hessian[part, part] += np.outer(vector, vector)
     diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
-    diagonal += guard * np.abs(diagonal) + curvature.diagonal[columns].ravel()
+    diagonal += guard * np.abs(diagonal) + curvature.diagonal[outputs].ravel()

@@ -1,37 +1,41 @@
-"""Minimise ``C * sum u max(z, 0) ** 2 + R(w)`` for independent columns (Keerthi and DeCoste, 2005).
+"""The finite Newton method: minimise ``C * sum u max(z, 0) ** 2 + R(w)`` for independent outputs.
 
-This loss is smooth, and quadratic for as long as no z changes sign, so it needs no multipliers.
-On short rows a pass over X also costs less than keeping a working set. See docs/solvers.md.
+Here ``z = delta - A w`` are the violations, and the *active* constraints those with ``z > 0``. The loss is
+quadratic for as long as they stay the same, with the Hessian ``2 C A' diag(u) A`` over them, so it needs no
+multipliers. On short rows a pass over X also costs less than keeping a working set. See docs/solvers.md.
+
+Keerthi and DeCoste (2005), A modified finite Newton method for fast solution of large scale linear SVMs.
+Lee, Sun and Saunders (2014), Proximal Newton-type methods for minimizing composite functions.
 """
 
 import numpy as np
 
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
-from hingeline.problem.survey import survey
-from hingeline.solvers.newton import finite_steps as steps
+from hingeline.problem.smoothing import Curvature, parabola
+from hingeline.solvers.base import Settings
+from hingeline.solvers.costs import can_factor, gram_row_work
 from hingeline.solvers.newton import line_search
-from hingeline.solvers.newton.costs import can_factor, edge_work
-from hingeline.solvers.newton.factored import foresee, solve_by_factors
+from hingeline.solvers.newton.factored import predict, solve_by_factors
 from hingeline.solvers.newton.lasso import lasso_step, unexplained
 from hingeline.solvers.newton.precision import float32_allowance
-from hingeline.solvers.newton.smooth_penalty import Curvature, parabola
 from hingeline.solvers.newton.start import damping
-
-_DEAR_GRAM = 15  # passes over X: from here on, it pays to start on a sample
-_ROUGH_TOL = 1e-6  # float32 Gram matrices foresee the gradient well enough for this
-_ROWS_PER_WEIGHT = 10  # with fewer, the Gram matrices are too near singular for L1's steps
-_OVERSHOOT = 1.2  # the slope's rise over a full step, as a multiple of the decrement
-_MOST_STEPS = 25  # nearly separable classes take many more, unless the loss is stiffened gradually
+from hingeline.solvers.tuning import Tuning
 
 
-def suits_finite_newton(problem: Problem) -> bool:
+def suits_finite_newton(problem: Problem, tuning: Tuning) -> bool:
     form = problem.form
-    smooth = form.squared and not form.coupled and not problem.penalty.bounded
-    if problem.penalty.l1 and problem.class_sizes.sum() < _ROWS_PER_WEIGHT * problem.model_shape[1]:
+    smooth = form.squared and not form.coupled and problem.penalty.elastic_net
+    if problem.penalty.l1 and problem.class_sizes.sum() < tuning.finite_l1_rows * problem.model_shape[1]:
         return False
-    short_rows = edge_work(problem) < _DEAR_GRAM * problem.row_work
-    return smooth and short_rows and problem.whole is not None and can_factor(problem)
+    short_rows = gram_row_work(problem) < tuning.finite_gram_passes * problem.row_work
+    return (
+        smooth
+        and short_rows
+        and can_factor(problem, tuning)
+        and bool(problem.rows.active_set)
+        and tuning.finite_newton
+    )
 
 
 class FiniteNewton:
@@ -40,50 +44,44 @@ class FiniteNewton:
     name = "newton"
     stalled = "iterations"
 
-    def __init__(self, certificate: Certificate, tol: float, start: np.ndarray | None) -> None:
-        self.certificate, self.tol = certificate, tol
+    def __init__(self, certificate: Certificate, settings: Settings, start: np.ndarray | None) -> None:
+        self.certificate, self.tol, self.tuning = certificate, settings.tol, settings.tuning
         self.problem = problem = certificate.problem
+        assert problem.rows.active_set is not None
+        self.active, n_classes = problem.rows.active_set, len(problem.classes)
         penalised = np.append(np.ones(problem.n_features), 0.0)
         self.ridge, self.box = problem.penalty.l2 * penalised, problem.penalty.l1 * penalised
-        self.sigma = np.full(problem.form.n_columns, 2 * problem.form.C)
-        self.curvature = Curvature(self.ridge + np.outer(self.sigma, damping(problem)), None)
-        self.live, self.steps = np.arange(problem.form.n_columns), 0
-        shards, n_classes, work = (
-            problem.shards,
-            len(problem.class_sizes),
-            problem.n_rows * edge_work(problem),
-        )
-        mild = 2 * problem.form.C * problem.total_weight < float32_allowance(problem)
-        self.dtype = np.float32 if mild and tol >= _ROUGH_TOL else np.float64
+        self.sigma = np.full(problem.form.n_outputs, 2 * problem.form.C)
+        self.curvature = Curvature(self.ridge + np.outer(self.sigma, damping(problem, self.tuning)), None)
+        self.live, self.steps = np.arange(problem.form.n_outputs), 0
+        mild = 2 * problem.form.C * problem.total_weight < float32_allowance(problem, self.tuning)
+        self.dtype = np.float32 if mild and self.tol >= self.tuning.finite_float32_tol else np.float64
         if start is None:
             self.model = np.zeros(problem.model_shape)
-            self.grams, pull = shards.total(steps.start, n_classes, self.dtype, work=work)
+            self.grams, At_z = self.active.start(n_classes, self.dtype)
         else:
             self.model = start
-            shards.total(survey, start, self.live, n_classes, work=problem.pass_work)
-            self.grams, pull = shards.total(steps.restart, self.live, n_classes, work=work)
-        self.descent = 2 * problem.form.C * pull - self.ridge * self.model  # of the smooth terms
+            problem.evaluate(start, self.live)
+            self.grams, At_z = self.active.restart(self.live, n_classes)
+        self.descent = 2 * problem.form.C * At_z - self.ridge * self.model  # of the smooth terms
 
     def step(self) -> bool:
-        """One Newton step in every live column. Returns whether the certificate is due."""
-        problem, form, live = self.problem, self.problem.form, self.live
+        """One Newton step in every live output. Returns whether the certificate is due."""
+        form, live = self.problem.form, self.live
         direction = self._direction()
-        lengths = self._search(direction)
+        lengths = self._line_search(direction)
         move = lengths[:, None] * direction
-        sums = problem.shards.total(
-            steps.advance, lengths, live, self.dtype, work=8 * problem.n_rows * len(live)
-        )
+        sums = self.active.advance(lengths, live, self.dtype)
         self.model += move
-        self.descent += 2 * form.C * (sums.pull + foresee(self.grams, move)) - self.ridge * move
+        self.descent += 2 * form.C * (sums.At_z + predict(self.grams, move)) - self.ridge * move
         self.grams += sums.grams
         self.live = live[self._is_open(sums.loss)[live]]
         self.steps += 1
-        return not len(self.live) or self.steps == _MOST_STEPS
+        return not len(self.live) or self.steps == self.tuning.finite_steps
 
     def certify(self, final: bool) -> None:
-        problem, K = self.problem, len(self.model)
-        problem.shards.total(steps.commit, np.arange(K), work=2 * problem.n_rows * K)
-        self.certificate.update(self.model, np.ones(K, bool))
+        self.active.commit(np.arange(len(self.model)))
+        self.certificate.update(self.model, np.ones(len(self.model), bool))
 
     def _direction(self) -> np.ndarray:
         problem, live = self.problem, self.live
@@ -95,23 +93,19 @@ class FiniteNewton:
             direction[k] = lasso_step(hessian, self.descent[k], self.model[k], self.box)
         return direction
 
-    def _search(self, direction: np.ndarray) -> np.ndarray:
+    def _line_search(self, direction: np.ndarray) -> np.ndarray:
         problem, with_ridge = self.problem, parabola(direction**2 @ self.ridge)
 
-        def slopes(lengths: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            work = 4 * problem.n_rows * len(columns)
-            return with_ridge(lengths, problem.shards.total(steps.slopes, lengths, columns, work=work))
+        def slopes(lengths: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+            return with_ridge(lengths, self.active.slopes(lengths, outputs))
 
-        work = problem.n_rows * problem.row_work * len(self.live)
-        at_one = with_ridge(
-            np.ones(len(direction)), problem.shards.total(steps.aim, direction, self.live, work=work)
-        )
+        at_one = with_ridge(np.ones(len(direction)), self.active.set_direction(direction, self.live))
         decrement = np.vecdot(self.descent, direction)
         if not problem.penalty.l1:
             return line_search.search(slopes, at_one, decrement, self.live)
         # Up to the full step, which has the exact zeros, L1 lies below its chord.
         decrement -= (np.abs(self.model + direction) - np.abs(self.model)) @ self.box
-        overshooting = self.live[(at_one[0] > _OVERSHOOT * decrement)[self.live]]
+        overshooting = self.live[(at_one[0] > self.tuning.finite_overshoot * decrement)[self.live]]
         lengths = line_search.search(slopes, at_one, decrement, overshooting)
         lengths[np.setdiff1d(self.live, overshooting, assume_unique=True)] = 1.0
         return lengths

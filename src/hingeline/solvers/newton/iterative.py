@@ -8,26 +8,22 @@ from collections.abc import Callable
 import numpy as np
 
 from hingeline.problem.problem import Problem
-from hingeline.solvers.newton import steps
-from hingeline.solvers.newton.costs import VECTOR_WORK, block_unknowns
+from hingeline.problem.smoothing import Curvature
+from hingeline.problem.subproblem import FREE
+from hingeline.solvers.costs import VECTOR_WORK, block_unknowns
 from hingeline.solvers.newton.precision import fits_float32
 from hingeline.solvers.newton.preconditioners import Operator, Preconditioners
-from hingeline.solvers.newton.smooth_penalty import Curvature
-from hingeline.solvers.newton.working_set import FREE
-
-# The residual's share of the gradient at which to stop. With more edges than weights, a rough step does well.
-_ROUGH, _FINE = 0.3, 0.1
-_MOST_ITERATIONS = 300
-_PACKED = 2**19, 2**25  # numbers in the edges' rows: too many for the cache, but at most 128 MB in float32
-_UNFINISHED = 10  # a solve that was cut off is priced at this many times its iterations
+from hingeline.solvers.tuning import Tuning
 
 
 class IterativeHessian:
-    def __init__(self, problem: Problem, interrupted: Callable[[], bool]) -> None:
-        self.problem, self.interrupted = problem, interrupted
+    def __init__(self, problem: Problem, tuning: Tuning, interrupted: Callable[[], bool]) -> None:
+        self.problem, self.tuning, self.interrupted = problem, tuning, interrupted
         self.work = 0.0  # of the last solve
-        self._may_pack = problem.whole is not None and fits_float32(problem)  # workers may lack the room
-        self.preconditioners = Preconditioners(problem)
+        self._may_pack = bool(problem.rows.in_memory) and fits_float32(
+            problem, tuning
+        )  # workers may lack room
+        self.preconditioners = Preconditioners(problem, tuning)
 
     def forget(self) -> None:
         self.preconditioners.forget()
@@ -40,15 +36,16 @@ class IterativeHessian:
         tallies: np.ndarray,
         blocks: np.ndarray,
     ) -> np.ndarray:
-        problem, form = self.problem, self.problem.form
-        n_edges = tallies[blocks, FREE].sum()
-        product_work = 2 * n_edges * problem.row_work
-        packing = self._may_pack and _PACKED[0] < n_edges * problem.n_features < _PACKED[1]
-        diagonal = problem.shards.total(steps.prepare_products, blocks, packing, work=product_work)
+        problem, form, tuning = self.problem, self.problem.form, self.tuning
+        n_terms = tallies[blocks, FREE].sum()
+        product_work = 2 * n_terms * problem.row_work
+        least, most = tuning.packed_entries
+        packing = self._may_pack and least < n_terms * problem.n_features < most and tuning.packed_rows
+        diagonal = problem.rows.working_set.prepare_products(blocks, packing)
         diagonal *= sigma[:, None]
 
         def multiply(vector: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-            product = problem.shards.total(steps.multiply, vector, form.per_column(wanted), work=product_work)
+            product = problem.rows.working_set.hessian_product(vector, form.per_output(wanted))
             product *= sigma[:, None]
             product += curvature.diagonal * vector
             if curvature.rank_one is not None:
@@ -59,10 +56,12 @@ class IterativeHessian:
         precondition = self.preconditioners.choose(
             sigma, curvature.diagonal, diagonal, tallies[blocks, FREE], blocks, iteration_work
         )
-        accuracy = np.where(tallies[:, FREE] > block_unknowns(problem), _ROUGH, _FINE)
+        accuracy = np.where(tallies[:, FREE] > block_unknowns(problem), *tuning.cg_accuracy)
         wanted = np.isin(np.arange(form.n_blocks), blocks)
         solution, iterations = self._conjugate_gradients(multiply, precondition, target, wanted, accuracy)
-        self.preconditioners.record(iterations * (_UNFINISHED if iterations == _MOST_ITERATIONS else 1))
+        self.preconditioners.record(
+            iterations * (tuning.cg_unfinished if iterations == tuning.cg_iterations else 1)
+        )
         self.work = iterations * iteration_work
         return solution
 
@@ -80,11 +79,11 @@ class IterativeHessian:
         direction = precondition(residual)
         size = dot(residual, direction)
         goal, iterations = accuracy**2 * size, 0
-        while (wanted := wanted & (size > goal)).any() and iterations < _MOST_ITERATIONS:
+        while (wanted := wanted & (size > goal)).any() and iterations < self.tuning.cg_iterations:
             product = multiply(direction, wanted)
-            bend = dot(direction, product)
-            wanted &= bend > 0
-            length = np.divide(size, bend, out=np.zeros(len(size)), where=wanted)[:, None]
+            curvature = dot(direction, product)
+            wanted &= curvature > 0
+            length = np.divide(size, curvature, out=np.zeros(len(size)), where=wanted)[:, None]
             solution += length * direction
             residual -= length * product
             preconditioned = precondition(residual)

@@ -8,36 +8,33 @@ from scipy.linalg import lapack
 
 from hingeline.jit import lean_kernel
 from hingeline.problem.problem import Problem
-from hingeline.solvers.newton import steps
-from hingeline.solvers.newton.costs import cholesky_work, edge_work, matrix_budget, pair_work
-from hingeline.solvers.newton.edges import Edges
+from hingeline.solvers.costs import cholesky_work, gram_row_work, matrix_budget, pair_work
 from hingeline.solvers.newton.factored import GUARDS
 from hingeline.solvers.newton.precision import float32_allowance
+from hingeline.solvers.tuning import Tuning
 
 _WEAKEST_DIAGONAL = 1e-8  # of the loss's own diagonal: Woodbury's identity divides by it
-_EDGES_PER_FEATURE = 5  # a sample of this size gives the shape of a column's Gram matrix
-_FADING = 0.95  # a kind that did badly gets another chance in time
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
 
 class Preconditioners:
-    """Three kinds: the ``diagonal``; each column's own block (``columns``); the exact inverse (``edges``)."""
+    """Jacobi (the diagonal), block Jacobi (each output's own block) and Woodbury (the exact inverse)."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self._float32_allowance = float32_allowance(problem)
-        self._iterations = {"diagonal": 10.0, "columns": 5.0, "edges": 1.0}  # as last seen
-        self._kind = "diagonal"
-        self._by_columns: Operator | None = None
+    def __init__(self, problem: Problem, tuning: Tuning) -> None:
+        self.problem, self.tuning = problem, tuning
+        self._float32_allowance = float32_allowance(problem, tuning)
+        self._iterations = {"jacobi": 10.0, "block_jacobi": 5.0, "woodbury": 1.0}  # as last seen
+        self._kind = "jacobi"
+        self._block_jacobi: Operator | None = None
         self._iterations_since_factoring = 0
 
     def record(self, iterations: int) -> None:
-        for kind in ("columns", "edges"):
-            self._iterations[kind] *= _FADING
+        for kind in ("block_jacobi", "woodbury"):
+            self._iterations[kind] *= self.tuning.preconditioner_fading
         self._iterations[self._kind] = iterations
-        if self._kind == "columns":
-            self._iterations["diagonal"] = max(self._iterations["diagonal"], 4 * iterations)
+        if self._kind == "block_jacobi":
+            self._iterations["jacobi"] = max(self._iterations["jacobi"], 4 * iterations)
         self._iterations_since_factoring += iterations
 
     def choose(
@@ -45,39 +42,41 @@ class Preconditioners:
         sigma: np.ndarray,
         diagonal: np.ndarray,
         loss_diagonal: np.ndarray,
-        n_edges: np.ndarray,
+        n_terms: np.ndarray,
         blocks: np.ndarray,
         iteration_work: float,
     ) -> Operator:
         """``diagonal`` is the penalty's part of the Hessian."""
         problem = self.problem
         K, width = problem.model_shape
-        costs = {"diagonal": self._iterations["diagonal"] * iteration_work}
-        ends = (1 + problem.form.coupled) * float(n_edges.sum())
-        stride = max(1, round(ends / (_EDGES_PER_FEATURE * K * width))) if problem.dense else 1
-        factoring = 2 * K * cholesky_work(width) + ends / stride * edge_work(problem)
-        column_work = iteration_work + K * width**2
-        if K * width**2 <= matrix_budget(problem):
-            costs["columns"] = min(factoring, 10 * column_work) + self._iterations["columns"] * column_work
-        if problem.whole is not None and n_edges @ n_edges <= matrix_budget(problem):
-            solving = 2 * iteration_work + n_edges @ n_edges
-            costs["edges"] = _edge_system_work(problem, n_edges) + self._iterations["edges"] * solving
-        self._kind = min(costs, key=costs.__getitem__)
-        if self._kind == "edges":
-            return _through_edges(
-                problem, sigma, np.maximum(diagonal, _WEAKEST_DIAGONAL * loss_diagonal), blocks
+        costs = {"jacobi": self._iterations["jacobi"] * iteration_work}
+        ends = (1 + problem.form.coupled) * float(n_terms.sum())
+        stride = max(1, round(ends / (self.tuning.block_jacobi_sample * K * width))) if problem.dense else 1
+        factoring = 2 * K * cholesky_work(width) + ends / stride * gram_row_work(problem)
+        block_work = iteration_work + K * width**2
+        if K * width**2 <= matrix_budget(problem, self.tuning):
+            costs["block_jacobi"] = (
+                min(factoring, 10 * block_work) + self._iterations["block_jacobi"] * block_work
             )
-        if self._kind == "diagonal":
-            inverse = _by_diagonal(diagonal + loss_diagonal)
+        if problem.rows.in_memory is not None and n_terms @ n_terms <= matrix_budget(problem, self.tuning):
+            solving = 2 * iteration_work + n_terms @ n_terms
+            costs["woodbury"] = _woodbury_work(problem, n_terms) + self._iterations["woodbury"] * solving
+        self._kind = next(
+            (kind for kind in sorted(costs, key=costs.__getitem__) if getattr(self.tuning, kind)), "jacobi"
+        )
+        if self._kind == "woodbury":
+            return _woodbury(problem, sigma, np.maximum(diagonal, _WEAKEST_DIAGONAL * loss_diagonal), blocks)
+        if self._kind == "jacobi":
+            inverse = _jacobi(diagonal + loss_diagonal)
         else:
             # Old factors still serve, until the iterations have cost as much as new ones would.
-            if self._by_columns is None or self._iterations_since_factoring * column_work > factoring:
-                self._by_columns = None  # free their memory first
+            if self._block_jacobi is None or self._iterations_since_factoring * block_work > factoring:
+                self._block_jacobi = None  # free their memory first
                 mild = sigma.max() * problem.row_weight * ends / K < self._float32_allowance
                 dtype = np.float32 if mild else np.float64
-                self._by_columns = _by_columns(problem, sigma, diagonal, loss_diagonal, stride, dtype)
+                self._block_jacobi = _block_jacobi(problem, sigma, diagonal, loss_diagonal, stride, dtype)
                 self._iterations_since_factoring = 0
-            inverse = self._by_columns
+            inverse = self._block_jacobi
         if not (problem.form.coupled and problem.penalty.quadratic):
             return inverse
         # The loss cannot see a shift common to all classes, and under plain L2 the solution has none.
@@ -85,13 +84,13 @@ class Preconditioners:
 
     def forget(self) -> None:
         if not self.problem.form.coupled:  # other blocks may be open now
-            self._by_columns = None
+            self._block_jacobi = None
 
 
-def _edge_system_work(problem: Problem, n_edges: np.ndarray) -> float:
+def _woodbury_work(problem: Problem, n_terms: np.ndarray) -> float:
     form = problem.form
-    overlap = min(1.0, 4 / form.n_columns) if form.coupled else 1.0  # the share of pairs with a common column
-    return float(overlap * pair_work(problem) * (n_edges @ n_edges) + sum(map(cholesky_work, n_edges)))
+    overlap = min(1.0, 4 / form.n_outputs) if form.coupled else 1.0  # the share of pairs with a common output
+    return float(overlap * pair_work(problem) * (n_terms @ n_terms) + sum(map(cholesky_work, n_terms)))
 
 
 def _without_mean(model: np.ndarray) -> np.ndarray:
@@ -110,11 +109,11 @@ def _factor(matrix: np.ndarray) -> np.ndarray:
     return np.diag(np.sqrt(diagonal))
 
 
-def _by_diagonal(diagonal: np.ndarray) -> Operator:
+def _jacobi(diagonal: np.ndarray) -> Operator:
     return lambda residual: residual / diagonal
 
 
-def _by_columns(
+def _block_jacobi(
     problem: Problem,
     sigma: np.ndarray,
     diagonal: np.ndarray,
@@ -123,8 +122,8 @@ def _by_columns(
     dtype: type,
 ) -> Operator:
     """Inverse Cholesky factors in float32: applying them is bound by memory, and stays positive definite."""
-    grams, team = problem.shards.total(steps.sampled_grams, stride, dtype), problem.shards.team
-    stiffness = problem.form.per_column(sigma)[:, None]
+    grams, team = problem.rows.working_set.sampled_grams(stride, dtype), problem.team
+    stiffness = problem.form.per_output(sigma)[:, None]
     # The sample may miss a rare feature; the exact diagonal does not.
     scales = (np.maximum(stiffness * grams.diagonal(axis1=1, axis2=2), loss_diagonal) + diagonal) ** -0.5
     invert = lapack.get_lapack_funcs("trtri", [grams])
@@ -164,20 +163,19 @@ def _through_triangles(
                 total[j] += product * line[j]
 
 
-def _through_edges(problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, blocks: np.ndarray) -> Operator:
-    """The inverse of ``D + M'M`` as ``D^-1 - D^-1 M' (I + M D^-1 M')^-1 M D^-1``; M's rows are the edges."""
-    form, whole, root = problem.form, problem.whole, diagonal**-0.5
-    assert whole is not None
-    edges = Edges(*map(np.concatenate, zip(*problem.shards.total(steps.listed_edges, work=0), strict=True)))
+def _woodbury(problem: Problem, sigma: np.ndarray, diagonal: np.ndarray, blocks: np.ndarray) -> Operator:
+    """The inverse of ``D + M'M`` as ``D^-1 - D^-1 M' (I + M D^-1 M')^-1 M D^-1``; M's rows are the terms."""
+    form, memory, root = problem.form, problem.memory, diagonal**-0.5
+    terms = memory.hessian_terms()
     systems = []
     for block in blocks:
-        members = np.arange(len(edges.rows)) if form.coupled else (edges.first == block).nonzero()[0]
-        rows, first, second, weights = (part[members] for part in edges)
+        members = np.arange(len(terms.rows)) if form.coupled else (terms.first == block).nonzero()[0]
+        rows, first, second, weights = (part[members] for part in terms)
         pieces, inner = [], np.eye(len(rows))
-        for k in range(form.n_columns) if form.coupled else [block]:
+        for k in range(form.n_outputs) if form.coupled else [block]:
             signs = (first == k).astype(float) - ((second == k) & form.coupled)
             touching = signs.nonzero()[0]
-            piece = whole.matrix.take(rows[touching], form.bias)
+            piece = memory.matrix.take(rows[touching], form.bias)
             piece = piece * (signs * np.sqrt(sigma[block] * weights))[touching, None] * root[k]
             piece = sparse.csr_array(piece) if sparse.issparse(piece) else piece
             product = piece @ piece.T

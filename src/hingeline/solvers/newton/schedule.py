@@ -1,35 +1,28 @@
-"""One block's decisions: when to update its multipliers, how stiff to be, and which constraints to keep."""
+"""One block's decisions: when to update its multipliers and raise sigma, and which constraints to keep."""
 
 import math
 from dataclasses import dataclass
 
 from hingeline.problem.form import Form
-from hingeline.solvers.newton.working_set import Tally
+from hingeline.problem.subproblem import Tally
+from hingeline.solvers.tuning import Tuning
 
-_SOLVED = 0.1  # a subproblem is, once a step gains this share of what the multiplier update will
-_GROWTH, _EASY_GROWTH, _EASY_STEPS = 2.0, 3.0, 2  # of sigma; faster growth costs more steps than it saves
-_SAFETY = 3.0  # the reach, as a multiple of how far z is expected to move
-_SAMPLE_SOLVED, _SAMPLE_STEPS = 0.05, 10  # a sample is not worth a gain below this share of the objective
-_NARROWEST_BAND, _SAMPLE_REACH = 8.0, 6.0  # in units of the sample's error
-_SAMPLE_GAP = 0.003  # nor a gap below this
 _STIFFEST = 1e8  # sigma, as a multiple of the objective: beyond it, sigma * z is mostly rounding error
-_NEARLY_DONE = 0.02  # a step that gains more of the objective is not the last
-_RELAXATION = 0.1
-_LONGEST_SUBPROBLEM = 300  # steps
 _NO_TALLY = Tally._make([0.0] * len(Tally._fields))
 
 
 @dataclass
 class Schedule:
     form: Form
+    tuning: Tuning
     sigma: float
     target: float  # the estimated gap at which to ask for a certificate
     row_weight: float
     fewest: float  # constraints worth keeping, however far they are
-    growth: float = _GROWTH
-    safety: float = _SAFETY
-    reach: float = math.inf
-    tightest: float = math.inf  # the least reach at which constraints may have been left out
+    growth: float  # of sigma, from one subproblem to the next
+    safety: float
+    radius: float = math.inf  # the screening radius
+    tightest: float = math.inf  # the least radius at which constraints may have been left out
     steps: int = 0  # in this subproblem
     renewed: bool = False  # whether this is not the first
     objective: float = math.inf  # estimated from the working set, as are the next two
@@ -41,23 +34,27 @@ class Schedule:
         """The fields of ``Smoothing``. The squared hinge is smooth, so a large sigma may be infinite."""
         form = self.form
         if not form.squared or form.shared_cap:
-            return self.sigma, 1.0, self.reach
+            return self.sigma, 1.0, self.radius
         if self.sigma >= 0.5 * form.C:
-            return 2 * form.C, 0.0, self.reach
+            return 2 * form.C, 0.0, self.radius
         memory = 1 / (1 + self.sigma * form.softness)
-        return self.sigma * memory, memory, self.reach
+        return self.sigma * memory, memory, self.radius
 
-    def observe(self, tally: Tally, worst: float, penalty: float, aligned: float, mismatch: float) -> None:
-        """Estimate the objective and the gap. ``aligned`` is ``sum u a z`` over all constraints."""
+    def observe(
+        self, tally: Tally, worst: float, penalty: float, alpha_dot_z: float, mismatch: float
+    ) -> None:
+        """Estimate the objective and the gap. ``alpha_dot_z`` is ``sum u a z`` over all constraints."""
         form = self.form
-        quadratic = 0.5 * form.softness * tally.squares
-        self.tally, self.lagrangian = tally, penalty + aligned - quadratic
-        slack = math.inf if form.hard else form.C * tally.loss - tally.aligned + quadratic
+        if tally.dropped:
+            self.tightest = min(self.tightest, self.radius)
+        quadratic = 0.5 * form.softness * tally.alpha_square_sum
+        self.tally, self.lagrangian = tally, penalty + alpha_dot_z - quadratic
+        slack = math.inf if form.hard else form.C * tally.loss - tally.alpha_dot_z + quadratic
         objective = self.lagrangian + slack
-        if worst < form.delta:  # stretching a model that separates the classes removes the loss
-            stretch = form.delta / (form.delta - max(worst, 0.0))
-            stretched = penalty * (stretch * stretch - 1) + abs(aligned - quadratic)
-            slack, objective = min(slack, stretched), min(objective, penalty + stretched)
+        if worst < form.delta:  # rescaling a model that separates the classes removes the loss
+            rescale = form.delta / (form.delta - max(worst, 0.0))
+            rescaled = penalty * (rescale * rescale - 1) + abs(alpha_dot_z - quadratic)
+            slack, objective = min(slack, rescaled), min(objective, penalty + rescaled)
         self.slack = slack + mismatch
         self.objective = max(penalty, objective if objective < math.inf else self.lagrangian)
 
@@ -65,17 +62,17 @@ class Schedule:
         """Whether a step that moves z this far would need constraints that were left out."""
         if move <= self.tightest:
             return False
-        self.reach = max(self.reach, self.safety * move)
+        self.radius = max(self.radius, self.safety * move)
         return True
 
     def follow(self, move: float) -> None:
-        """Set the reach from how far z has just moved, and how far the multiplier update will move it."""
+        """Set the radius from how far z has just moved, and how far the multiplier update will move it."""
         tally, (sigma, memory, _) = self.tally, self.smoothing()
         pending = math.sqrt(memory * tally.change / sigma / tally.free_weight) if tally.free_weight else 0.0
-        # Constraints lie about evenly in z, so this reach keeps the fewest.
-        least = min(self.reach, 10 * self.form.delta) * min(self.fewest / max(tally.size - tally.far, 1), 4)
-        if self.reach < math.inf or tally.size > 2 * self.fewest:
-            self.reach = max(self.safety * max(move, pending), least)
+        # Constraints lie about evenly in z, so this radius keeps the fewest.
+        least = min(self.radius, 10 * self.form.delta) * min(self.fewest / max(tally.size - tally.far, 1), 4)
+        if (self.radius < math.inf or tally.size > 2 * self.fewest) and self.tuning.working_set:
+            self.radius = max(self.safety * max(move, pending), least)
         self.steps += 1
 
     def renew(self, decrement: float, penalty_change: float) -> float:
@@ -83,11 +80,16 @@ class Schedule:
         sigma, memory, _ = self.smoothing()
         change = memory * self.tally.change + penalty_change
         ceiling = _STIFFEST * self.objective / (self.row_weight * self.form.delta**2) or math.inf
-        solved = decrement <= _SOLVED * change or self.steps >= _LONGEST_SUBPROBLEM
+        solved = (
+            decrement <= self.tuning.subproblem_solved * change or self.steps >= self.tuning.subproblem_steps
+        )
         if sigma < 100 * ceiling and not (solved and change > 0 and self.slack > 0.5 * self.allowed):
             return 0.0
         growth = min(
-            max(_EASY_GROWTH, self.growth) if self.steps <= _EASY_STEPS else self.growth, ceiling / self.sigma
+            max(self.tuning.easy_growth, self.growth)
+            if self.steps <= self.tuning.easy_steps
+            else self.growth,
+            ceiling / self.sigma,
         )
         self.sigma *= growth
         self.steps, self.renewed = 0, True
@@ -95,19 +97,21 @@ class Schedule:
 
     def outgrows_sample(self, error: float) -> bool:
         """Whether free constraints lie in a band so narrow that the sample's error would displace them."""
-        solved = self.slack <= max(_SAMPLE_GAP * self.objective, self.allowed)
-        return solved or error == math.inf or self.form.cap < _NARROWEST_BAND * error * self.sigma
+        solved = self.slack <= max(self.tuning.sample_gap * self.objective, self.allowed)
+        return solved or error == math.inf or self.form.cap < self.tuning.sample_band * error * self.sigma
 
     def leaves_sample(self, decrement: float, error: float) -> bool:
-        if decrement > _SAMPLE_SOLVED * self.objective and self.steps < _SAMPLE_STEPS:
+        if decrement > self.tuning.sample_solved * self.objective and self.steps < self.tuning.sample_steps:
             return False
-        least = min(_SAMPLE_REACH * error, self.form.delta)
-        self.reach, self.steps = least if self.renewed else max(self.reach, self.form.delta), 0
+        least = min(self.tuning.sample_radius * error, self.form.delta)
+        if self.tuning.working_set:
+            self.radius = least if self.renewed else max(self.radius, self.form.delta)
+        self.steps = 0
         return True
 
     def may_be_done(self, decrement: float) -> bool:
         """Whether the gap could be small enough that the dual bound is worth working out."""
-        return self.slack <= self.allowed and decrement <= _NEARLY_DONE * self.objective
+        return self.slack <= self.allowed and decrement <= self.tuning.nearly_done * self.objective
 
     @property
     def allowed(self) -> float:
@@ -116,10 +120,10 @@ class Schedule:
     def relax(self) -> None:
         """The multipliers are right but the bound is not: sigma magnifies their rounding, so lower it."""
         if self.smoothing()[1] > 0:
-            self.sigma *= _RELAXATION
+            self.sigma *= self.tuning.sigma_relaxation
 
     def review(self, expected: float, finished: bool) -> None:
-        """Learn from a survey that did not close the gap. ``expected`` was the objective before it."""
+        """Learn from an evaluation that did not close the gap. ``expected`` was the objective before it."""
         if self.objective - expected > max(self.slack, self.allowed):
             self.safety *= 2
         if finished:

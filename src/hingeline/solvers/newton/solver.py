@@ -1,125 +1,118 @@
-"""Minimise ``C * sum u h(z) + R(W)`` with ``z = delta - A model``, by the augmented Lagrangian method.
+"""Minimise ``C * sum u h(z) + R(W)``, by the augmented Lagrangian method with semismooth Newton steps.
 
-For fixed multipliers ``alpha`` and a stiffness ``sigma``, the subproblem is piecewise quadratic:
-with ``a = project(alpha + sigma z)`` its gradient is ``R'(W) - A' a``. Its Hessian is ``R'' + sigma A' A``
+``z = delta - A W`` are the violations, ``u`` the weights and ``alpha`` the multipliers (problem/form.py).
+For fixed ``alpha`` and a penalty parameter ``sigma``, the subproblem is piecewise quadratic. With
+``a = project(alpha + sigma z)`` its gradient is ``R'(W) - A' a``, and its Hessian is ``R'' + sigma A' A``
 over the constraints whose ``a`` is free. Newton steps solve it; then ``alpha = a``, and sigma grows.
 Independent blocks take their steps together, each on its own schedule. See docs/solvers.md.
+
+Rockafellar (1976), Augmented Lagrangians and applications of the proximal point algorithm
+    in convex programming.
+Li, Sun and Toh (2018), A highly efficient semismooth Newton augmented Lagrangian method
+    for solving Lasso problems.
+Yan and Li (2020), An efficient augmented Lagrangian method for support vector machine.
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.dual import dual_bound, without_rounding
 from hingeline.problem.separability import seems_inseparable
-from hingeline.problem.survey import survey
-from hingeline.solvers.base import Watch
-from hingeline.solvers.newton import line_search, steps
-from hingeline.solvers.newton.costs import STEP_OVERHEAD, can_factor, fewest_constraints
-from hingeline.solvers.newton.factored import FactoredHessian, foresee
+from hingeline.problem.smoothing import Curvature, smoothed_penalty
+from hingeline.problem.subproblem import RunningSums, Smoothing, Tally
+from hingeline.solvers.base import Settings, Watch
+from hingeline.solvers.costs import can_factor, fewest_constraints
+from hingeline.solvers.newton import line_search
+from hingeline.solvers.newton.factored import FactoredHessian, predict
 from hingeline.solvers.newton.iterative import IterativeHessian
 from hingeline.solvers.newton.schedule import Schedule
-from hingeline.solvers.newton.smooth_penalty import Curvature, QuadraticPenalty, SmoothedPenalty
 from hingeline.solvers.newton.start import damping, first_sigma, sample_errors, sample_strides
-from hingeline.solvers.newton.working_set import Smoothing, Tally
 
-_STEPS_PER_SURVEY = 12  # as work, in steps on all constraints
-_STUCK, _PATIENCE = 2, 40  # certificates without progress, before sigma falls and before the fit ends
-_NEARLY_EXACT = 1e-7
+_NEARLY_EXACT = 1e-7  # a gap from which on little patience is needed
 _NOISE = 1e-16  # a decrement below this share of the objective is rounding error
 
 
-class Newton:
-    name = "newton"
+@dataclass
+class Phase:
+    """The steps on one working set, from one certificate to the next."""
 
-    # Set by ``_load``, from each survey to the next:
     live: list[int]  # the blocks that still take steps
+    finished: np.ndarray  # for each block, whether its estimated gap has closed
     stride: float  # one row in this many is listed
-    pull: np.ndarray  # A' (u * a)
-    mass: np.ndarray  # sum(u * a)
-    work_done: float
-
-    def __init__(
-        self, certificate: Certificate, tol: float, start: np.ndarray | None, interrupted: Callable[[], bool]
-    ) -> None:
-        self.certificate, self.tol = certificate, tol
-        self.problem = problem = certificate.problem
-        self.form = form = problem.form
-        sigma = first_sigma(problem)
-        fewest = fewest_constraints(problem)
-        self.schedules = [
-            Schedule(form, sigma, 0.9 * tol, problem.row_weight, fewest) for _ in range(form.n_blocks)
-        ]
-        self.penalty: QuadraticPenalty = (
-            QuadraticPenalty(problem) if problem.penalty.quadratic else SmoothedPenalty(problem, sigma, tol)
-        )
-        self.hessian: FactoredHessian | IterativeHessian = (
-            FactoredHessian(problem) if can_factor(problem) else IterativeHessian(problem, interrupted)
-        )
-        # Row lengths sharpen the pruning, which is worth a pass over X only under the hinge.
-        prunes = problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and not form.squared
-        self.leverage = problem.moments if prunes else None
-        self.damping = damping(problem)
-        self.open = certificate.open_blocks(tol)
-        self.watch = Watch()
-        self.finished = np.zeros(form.n_blocks, bool)
-        if start is None:
-            self.model, strides = np.zeros(problem.model_shape), sample_strides(problem)
-        else:
-            self.model, strides = start, None
-            self._survey()
-        self._load(strides)
-        if start is not None:
-            self.penalty.warm_up(start, self.pull)
-
-    @property
-    def stalled(self) -> str | None:
-        patience = _PATIENCE if self.certificate.gap > _NEARLY_EXACT else _PATIENCE // 5
-        return "precision" if self.watch.idle >= patience else None
+    smoothing: Smoothing
+    sums: RunningSums
+    work: float = 0.0
 
     @property
     def sampling(self) -> bool:
         return self.stride > 1
 
+
+class Newton:
+    name = "newton"
+
+    def __init__(self, certificate: Certificate, settings: Settings, start: np.ndarray | None) -> None:
+        problem, tuning, form = certificate.problem, settings.tuning, certificate.problem.form
+        self.certificate, self.problem, self.form, self.tuning = certificate, problem, form, tuning
+        self.working_set, self.tol = problem.rows.working_set, settings.tol
+        sigma, fewest = first_sigma(problem, tuning), fewest_constraints(problem, tuning)
+        first = (
+            sigma,
+            0.9 * self.tol,
+            problem.row_weight,
+            fewest,
+            tuning.sigma_growth,
+            tuning.screening_safety,
+        )
+        self.schedules = [Schedule(form, tuning, *first) for _ in range(form.n_blocks)]
+        self.penalty, self.damping = smoothed_penalty(problem, sigma, self.tol), damping(problem, tuning)
+        self.hessian = (
+            FactoredHessian(problem, tuning)
+            if can_factor(problem, tuning)
+            else IterativeHessian(problem, tuning, settings.cancelled)
+        )
+        # Row lengths sharpen the screening, which is worth a pass over X only under the hinge.
+        screens = problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and not form.squared
+        self.leverage = problem.moments if screens else None
+        self.open, self.watch = certificate.open_blocks(self.tol), Watch(tuning.least_progress)
+        self.model = np.zeros(problem.model_shape) if start is None else start
+        if start is None:
+            self._begin_phase(sample_strides(problem, tuning))
+        else:
+            self._evaluate()
+            self._begin_phase(None)
+            self.penalty.warm_start(start, self.phase.sums.At_alpha)
+
+    @property
+    def stalled(self) -> str | None:
+        patience = self.tuning.newton_patience // (1 if self.certificate.gap > _NEARLY_EXACT else 5)
+        return "precision" if self.watch.idle >= patience else None
+
     def step(self) -> bool:
         """One Newton step in every live block. Returns whether the certificate is due."""
-        blocks, problem = np.array(self.live), self.problem
-        listed = sum(self.schedules[block].tally.size for block in self.live)
-        direction, decrement = self._direction(blocks)
-        lengths, spreads = self._search(direction, decrement, blocks, listed)
-        growth, paused = self._plan(lengths, spreads, decrement.tolist())
-        self.model += lengths[:, None] * direction
-        renewed = growth.nonzero()[0]
-        if len(renewed):
-            self.penalty.recentre(self.model, growth)
-        work = listed * problem.row_work
-        foreseen = np.zeros(len(lengths))
-        if self.form.squared and not self.form.coupled and isinstance(self.hessian, FactoredHessian):
-            # Under the hinge, sigma would magnify the Gram matrix's rounding error.
-            foreseen = lengths * self.smoothing.sigma * ((self.smoothing.memory == 0) & (growth == 0))
-            self.pull += foresee(self.hessian.grams.matrices, foreseen[:, None] * direction)
-        sums = problem.shards.total(
-            steps.advance, lengths, blocks, renewed, self._smoothing(), foreseen, work=work
-        )
-        self.pull += sums.pull
-        self.mass += sums.mass
-        self._observe(sums)
-        if not self.sampling:
-            self._mark_finished(decrement)
-        self.live = [block for block in self.live if block not in paused and not self.finished[block]]
-        self.work_done += work + self.hessian.work + STEP_OVERHEAD
-        return not self.live or self.work_done > _STEPS_PER_SURVEY * (problem.pass_work + 2 * STEP_OVERHEAD)
+        phase, blocks = self.phase, np.array(self.phase.live)
+        listed = sum(self.schedules[block].tally.size for block in phase.live)
+        direction, decrement = self._direction(blocks)  # 1
+        lengths, spreads = self._line_search(direction, decrement, blocks)  # 2
+        growth, paused = self._plan_updates(lengths, spreads, decrement.tolist())  # 3
+        self._advance(direction, lengths, growth, blocks)  # 4
+        if not phase.sampling:
+            self._estimate_gaps(decrement)  # 5
+        phase.live = [block for block in phase.live if block not in paused and not phase.finished[block]]
+        overhead = self.tuning.step_overhead
+        phase.work += listed * self.problem.row_work + self.hessian.work + overhead
+        budget = self.tuning.passes_per_certificate * (self.problem.pass_work + 2 * overhead)
+        return not phase.live or phase.work > budget
 
     def certify(self, final: bool) -> None:
         """Update the certificate and, unless that ends the fit, go on from the violations that it found."""
-        finished, certificate = self.finished.copy(), self.certificate
-        stuck = np.array(
-            [self.watch.idle >= _STUCK and each.slack <= each.allowed for each in self.schedules]
-        )
+        phase, certificate, idle = self.phase, self.certificate, self.watch.idle >= self.tuning.stuck_after
+        stuck = np.array([idle and schedule.slack <= schedule.allowed for schedule in self.schedules])
         # Between multiplier updates, the last update is the better dual point.
-        committed = self.open & (finished | final | stuck | (self.smoothing.memory == 0))
-        self.problem.shards.total(steps.commit, committed.nonzero()[0], work=0)
+        committed = self.open & (phase.finished | final | stuck | (phase.smoothing.memory == 0))
+        self.working_set.commit(committed.nonzero()[0])
         candidate = self.penalty.feasible(self.model)
         certificate.update(candidate, self.open)
         self.watch.observe(certificate, self.tol)
@@ -127,89 +120,63 @@ class Newton:
         if final or certificate.gap <= self.tol:
             return
         if candidate is not self.model:
-            self._survey()
+            self._evaluate()
         for block in stuck.nonzero()[0].tolist():
             self.schedules[block].relax()
-        expected, sampled = [schedule.objective for schedule in self.schedules], self.sampling
-        if sampled:
-            renewed = self.form.columns_of(self.open & [each.renewed for each in self.schedules])
-            self.problem.shards.total(steps.guess, renewed, self.form.per_column(self.smoothing.sigma))
-        self._load(None)
-        for block in [] if sampled else self.live:
-            self.schedules[block].review(expected[block], finished[block])
+        expected = [schedule.objective for schedule in self.schedules]
+        if phase.sampling:
+            renewed = self.form.outputs_of(self.open & [each.renewed for each in self.schedules])
+            self.working_set.guess(renewed, self.form.per_output(phase.smoothing.sigma))
+        self._begin_phase(None)
+        for block in [] if phase.sampling else self.phase.live:
+            self.schedules[block].review(expected[block], phase.finished[block])
 
     def aim_for(self, tol: float, growth: float) -> None:
         """Go on past a certificate that ended the fit."""
         self.tol, self.open = tol, self.certificate.open_blocks(tol)
         for schedule in self.schedules:
-            schedule.target, schedule.growth, schedule.reach = tol, growth, np.inf
+            schedule.target, schedule.growth, schedule.radius = tol, growth, np.inf
         if not self.problem.penalty.quadratic:
-            self._survey()
-        self._load(None)
-
-    def _survey(self) -> None:
-        problem, columns = self.problem, self.form.columns_of(self.open)
-        problem.shards.total(survey, self.model, columns, len(problem.class_sizes), work=problem.pass_work)
-
-    def _load(self, strides: np.ndarray | None) -> None:
-        self.certificate.release()
-        blocks = self.open.nonzero()[0]
-        self.live = blocks.tolist()
-        self.stride = 1.0 if strides is None else float(strides.max())
-        self.finished[:], self.work_done = False, 0.0
-        for schedule in self.schedules:
-            schedule.tightest = np.inf
-        sums = self.problem.shards.total(
-            steps.load, self._smoothing(), blocks, strides, self.leverage, work=self.problem.pass_work
-        )
-        self.pull, self.mass = sums.pull, sums.mass
-        self.hessian.forget()
-        self._observe(sums)
-
-    def _smoothing(self) -> Smoothing:
-        table = np.array([*zip(*(schedule.smoothing() for schedule in self.schedules), strict=True)])
-        self.smoothing = Smoothing(table[0], table[1], table[2])
-        return self.smoothing
+            self._evaluate()
+        self._begin_phase(None)
 
     def _direction(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Newton direction, and each block's decrement: twice what a full step would gain."""
-        sigma = self.smoothing.sigma
+        sigma, sums = self.phase.smoothing.sigma, self.phase.sums
         self.penalty.best_shift(self.model)
-        descent = self.pull - self.penalty.gradient(self.model)
+        descent = sums.At_alpha - self.penalty.gradient(self.model)
         diagonal, rank_one = self.penalty.curvature(self.model)
-        curvature = Curvature(diagonal + self.form.per_column(sigma)[:, None] * self.damping, rank_one)
-        direction = self.hessian.solve(descent, sigma, curvature, self.tallies, blocks)
+        curvature = Curvature(diagonal + self.form.per_output(sigma)[:, None] * self.damping, rank_one)
+        direction = self.hessian.solve(descent, sigma, curvature, sums.tallies, blocks)
         if self.form.coupled:  # no score notices a shift common to all classes
             unseen = direction if self.problem.penalty.quadratic else direction[:, -1:]
             unseen -= np.add.reduce(unseen) / len(unseen)
         return direction, self.form.dot(descent, direction)
 
-    def _search(
-        self, direction: np.ndarray, decrement: np.ndarray, blocks: np.ndarray, listed: float
+    def _line_search(
+        self, direction: np.ndarray, decrement: np.ndarray, blocks: np.ndarray
     ) -> tuple[np.ndarray, list[float]]:
-        shards, line = self.problem.shards, self.penalty.along(self.model, direction)
+        """Each block's step length, and the sum of the squares of dz."""
+        line, ones = self.penalty.along(self.model, direction), np.ones(len(decrement))
 
         def slopes(lengths: np.ndarray, searching: np.ndarray) -> np.ndarray:
-            return line(lengths, shards.total(steps.slopes, lengths, searching, work=4 * listed))
+            return line(lengths, self.working_set.slopes(lengths, searching))
 
-        ones = np.ones(len(decrement))
-        spreads, at_one = shards.total(
-            steps.aim, direction, ones, blocks, work=listed * self.problem.row_work
-        )
+        spreads, at_one = self.working_set.set_direction(direction, ones, blocks)
         lengths = line_search.search(slopes, line(ones, at_one), decrement, blocks)
-        for block in self.live:  # slopes this small are rounding error, and only a full step is exact
+        for block in self.phase.live:  # slopes this small are rounding error, and only a full step is exact
             if decrement[block] < _NOISE * self.schedules[block].objective and lengths[block] > 0.1:
                 lengths[block] = 1.0
         return lengths, spreads.tolist()
 
-    def _plan(
+    def _plan_updates(
         self, lengths: np.ndarray, spreads: list[float], decrement: list[float]
     ) -> tuple[np.ndarray, set[int]]:
-        """Each block's growth in stiffness (0 for none), and the blocks that must wait for a survey."""
-        growth, paused = np.zeros(len(lengths)), set()
+        """Each block's growth in sigma (0 for no multiplier update), and the blocks that need a new list."""
+        phase, growth, paused = self.phase, np.zeros(len(lengths)), set()
         changes = self.penalty.change(self.model).tolist()
-        errors = sample_errors(self.problem, self.stride, self.mass) if self.sampling else []
-        for block in self.live:
+        errors = sample_errors(self.problem, phase.stride, phase.sums.alpha_sum) if phase.sampling else []
+        for block in phase.live:
             schedule, length = self.schedules[block], float(lengths[block])
             spread = (spreads[block] / max(schedule.tally.size, 1)) ** 0.5
             if schedule.strays(length * spread):
@@ -217,48 +184,74 @@ class Newton:
                 paused.add(block)
                 continue
             schedule.follow(max(length, 1.0) * spread)
-            if not (self.sampling and schedule.outgrows_sample(errors[block])):
+            if not (phase.sampling and schedule.outgrows_sample(errors[block])):
                 growth[block] = schedule.renew(decrement[block], changes[block])
             elif schedule.leaves_sample(decrement[block], errors[block]):
                 paused.add(block)
         return growth, paused
 
-    def _observe(self, sums: steps.Sums) -> None:
-        form, model = self.form, self.model
-        self.tallies = sums.tallies
-        aligned = form.delta * self.mass - form.dot(self.pull, model)
-        columns = (
-            sums.worst.values,
-            self.penalty.value(model),
-            aligned,
-            self.penalty.mismatch(model, self.pull),
-        )
-        tallies, others = sums.tallies.tolist(), np.array(columns).T.tolist()
-        for block in self.live:
-            schedule = self.schedules[block]
-            schedule.observe(Tally._make(tallies[block]), *others[block])
-            if schedule.tally.dropped:
-                schedule.tightest = min(schedule.tightest, schedule.reach)
+    def _advance(
+        self, direction: np.ndarray, lengths: np.ndarray, growth: np.ndarray, blocks: np.ndarray
+    ) -> None:
+        """Move the model, update the multipliers where sigma grows, and bring the running sums up to date."""
+        phase, renewed, (At_alpha, alpha_sum, *_) = self.phase, growth.nonzero()[0], self.phase.sums
+        self.model += lengths[:, None] * direction
+        if len(renewed):
+            self.penalty.update_multipliers(self.model, growth)
+        predicted = np.zeros(len(lengths))
+        if self.form.squared and not self.form.coupled and isinstance(self.hessian, FactoredHessian):
+            # Under the hinge, sigma would magnify the Gram matrix's rounding error.
+            predicted = lengths * phase.smoothing.sigma * ((phase.smoothing.memory == 0) & (growth == 0))
+            At_alpha += predict(self.hessian.grams.matrices, predicted[:, None] * direction)
+        phase.smoothing = self._smoothing()
+        change = self.working_set.advance(lengths, blocks, renewed, phase.smoothing, predicted)
+        At_alpha += change.At_alpha
+        phase.sums = RunningSums(At_alpha, alpha_sum + change.alpha_sum, change.tallies, change.worst)
+        self._observe()
 
-    def _mark_finished(self, decrement: np.ndarray) -> None:
+    def _estimate_gaps(self, decrement: np.ndarray) -> None:
         """Mark the blocks whose gap, judged from the running sums, has closed."""
-        form, problem, schedules = self.form, self.problem, self.schedules
-        close = [block for block in self.live if schedules[block].may_be_done(decrement[block])]
+        form, problem, schedules, phase = self.form, self.problem, self.schedules, self.phase
+        close = [block for block in phase.live if schedules[block].may_be_done(decrement[block])]
         if not (close or form.hard):
             return
-        imbalance = form.per_block(np.abs(self.pull[:, -1]))
-        if form.hard and seems_inseparable(problem, self.mass, 2 * self.pull, imbalance)[self.live].any():
-            self.finished[self.live] = True
+        At_alpha, alpha_sum, *_ = phase.sums
+        imbalance = form.per_block(np.abs(At_alpha[:, -1]))
+        if form.hard and seems_inseparable(problem, alpha_sum, 2 * At_alpha, imbalance)[phase.live].any():
+            phase.finished[phase.live] = True
         elif close:
-            squares = (
-                np.abs(self.mass) * form.cap
-                if form.cap < np.inf
-                else np.array([s.tally.squares for s in schedules])
-            )
-            squares = np.minimum(squares, self.mass**2 / problem.row_weight)
-            pull, _ = without_rounding(problem, squares, self.pull, self.model)
-            dual = dual_bound(problem, self.mass, squares, pull, np.arange(form.n_columns))[0]
+            listed = [schedule.tally.alpha_square_sum for schedule in schedules]
+            most = np.abs(alpha_sum) * form.cap if form.cap < np.inf else listed
+            alpha_square_sum = np.minimum(most, alpha_sum**2 / problem.row_weight)
+            At_alpha, _ = without_rounding(problem, alpha_square_sum, At_alpha, self.model)
+            dual = dual_bound(problem, alpha_sum, alpha_square_sum, At_alpha, np.arange(form.n_outputs))[0]
             for block in close:
                 schedule = schedules[block]
                 gap = schedule.lagrangian + schedule.slack - dual[block] + form.delta * imbalance[block]
-                self.finished[block] = gap <= schedule.allowed
+                phase.finished[block] = gap <= schedule.allowed
+
+    def _evaluate(self) -> None:
+        self.problem.evaluate(self.model, self.form.outputs_of(self.open))
+
+    def _begin_phase(self, strides: np.ndarray | None) -> None:
+        blocks, smoothing = self.open.nonzero()[0], self._smoothing()
+        for schedule in self.schedules:
+            schedule.tightest = np.inf
+        sums = self.working_set.open(smoothing, blocks, strides, self.leverage)
+        stride = 1.0 if strides is None else float(strides.max())
+        self.phase = Phase(blocks.tolist(), np.zeros(len(self.open), bool), stride, smoothing, sums)
+        self.hessian.forget()
+        self._observe()
+
+    def _smoothing(self) -> Smoothing:
+        table = np.array([*zip(*(schedule.smoothing() for schedule in self.schedules), strict=True)])
+        return Smoothing(table[0], table[1], table[2])
+
+    def _observe(self) -> None:
+        """Tell each live block's schedule the running sums."""
+        form, model, (At_alpha, alpha_sum, tallies, worst) = self.form, self.model, self.phase.sums
+        alpha_dot_z = form.delta * alpha_sum - form.dot(At_alpha, model)
+        table = worst.values, self.penalty.value(model), alpha_dot_z, self.penalty.mismatch(model, At_alpha)
+        lines, others = tallies.tolist(), np.array(table).T.tolist()
+        for block in self.phase.live:
+            self.schedules[block].observe(Tally._make(lines[block]), *others[block])

@@ -9,7 +9,7 @@ from hingeline.solvers.coordinate.coupled import Rivals, Scratch
 
 
 @lean_kernel
-def coast_independent(
+def extrapolate_independent(
     data: Examples,
     form: Form,
     signs: np.ndarray,
@@ -31,7 +31,7 @@ def coast_independent(
 
 
 @lean_kernel
-def coast_coupled(
+def extrapolate_coupled(
     data: Examples,
     form: Form,
     rivals: Rivals,
@@ -46,18 +46,15 @@ def coast_coupled(
     """The same for the listed rivals of these rows. ``previous`` has a line for each row."""
     lines, numbers, targets, _ = scratch
     for i in order:
-        count, columns, olds = (
-            rivals.counts[i],
-            rivals.columns[rivals.starts[i] :],
-            rivals.alpha[rivals.starts[i] :],
-        )
+        count, first = rivals.counts[i], rivals.starts[i]
+        outputs, olds = rivals.outputs[first:], rivals.alpha[first:]
         new_sum = 0.0
         for j in range(count):
-            targets[j] = min(max(olds[j] + share * (olds[j] - previous[i, columns[j]]), 0.0), form.cap)
+            targets[j] = min(max(olds[j] + share * (olds[j] - previous[i, outputs[j]]), 0.0), form.cap)
             new_sum += targets[j]
         scale = form.cap / new_sum if form.shared_cap and new_sum > form.cap else 1.0
         for j in range(count):
-            k, new = columns[j], scale * targets[j]
+            k, new = outputs[j], scale * targets[j]
             step = boost * data.weights[i] * (new - olds[j])
             previous[i, k] = olds[j]
             alpha[k, i] = olds[j] = new

@@ -4,37 +4,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hingeline.problem.shards import Shard
-from hingeline.solvers.newton import steps
-from hingeline.solvers.newton.working_set import WorkingSet
+from hingeline.backends.cpu.shard import Shard, WorkingSetState
+from hingeline.backends.cpu.working_set.constraints import Constraints
+from hingeline.problem.subproblem import NO_TERMS
 
-# These steps look at no row outside the working set. Any other gets the whole shard.
-SERVED = {
-    steps.aim,
-    steps.slopes,
-    steps.advance,
-    steps.commit,
-    steps.grams,
-    steps.prepare_products,
-    steps.sampled_grams,
-    steps.multiply,
-}
-SHRINKING = {steps.load, steps.advance}  # after these, the working set may have come to fit
 _CONSTRAINT_BYTES = 64
 
 
 @dataclass
-class Excerpt:
+class WorkingSetCache:
     rows: np.ndarray  # in the whole shard
     shard: Shard
 
     @classmethod
-    def taken_from(cls, whole: Shard, room: float) -> "Excerpt | None":
+    def taken_from(cls, whole: Shard, room: float) -> "WorkingSetCache | None":
         """Move the working set out of the shard, if it and its rows fit in ``room`` bytes."""
-        form, constraints = whole.form, whole.work.constraints
+        form, constraints = whole.form, whole.working_set.constraints
         size, n_rows = int((constraints.stops - constraints.starts).sum()), len(whole.labels)
-        row_bytes = whole.matrix.nbytes / n_rows + 8 * form.n_columns + 20
-        if size * (_CONSTRAINT_BYTES + row_bytes / form.n_columns) > room:
+        row_bytes = whole.matrix.nbytes / n_rows + 8 * form.n_outputs + 20
+        if size * (_CONSTRAINT_BYTES + row_bytes / form.n_outputs) > room:
             return None
         constraints = _without_gaps(constraints)
         listed = np.zeros(n_rows, bool)
@@ -43,7 +31,7 @@ class Excerpt:
         if size * _CONSTRAINT_BYTES + len(rows) * row_bytes > room:
             return None
         constraints.rows[:] = (listed.cumsum(dtype=np.int32) - 1)[constraints.rows]
-        unused = np.empty((form.n_columns, 0))
+        unused = np.empty((form.n_outputs, 0))
         shard = Shard(
             form,
             whole.matrix.subset(rows=rows),
@@ -53,24 +41,25 @@ class Excerpt:
             whole.alpha.take(rows, axis=1),
             violations=unused,
             certified=unused,
-            work=replace(whole.work, constraints=constraints, leverage=np.empty(0), edges=None),
+            working_set=replace(
+                whole.working_set, constraints=constraints, leverage=np.empty(0), terms=NO_TERMS
+            ),
         )
-        whole.work.constraints = whole.work.edges = None
+        whole.working_set = WorkingSetState(whole.working_set.leverage)
         return cls(rows, shard)
 
     def return_to(self, whole: Shard) -> None:
-        state = self.shard.work
+        state = self.shard.working_set
         state.constraints.rows[:] = self.rows[state.constraints.rows]
         whole.alpha[:, self.rows] = self.shard.alpha
-        if state.edges is not None:
-            state.edges.rows[:] = self.rows[state.edges.rows]
-        whole.work = replace(state, leverage=whole.work.leverage)
+        state.terms.rows[:] = self.rows[state.terms.rows]
+        whole.working_set = replace(state, leverage=whole.working_set.leverage)
 
 
-def _without_gaps(constraints: WorkingSet) -> WorkingSet:
+def _without_gaps(constraints: Constraints) -> Constraints:
     """A copy without the room that pruning has left after each block."""
     starts, stops, *arrays = constraints
     kept = np.concatenate([np.arange(*extent) for extent in zip(starts, stops, strict=True)])
     copies = {id(array): array[kept] for array in arrays}  # two fields may be one array
     ends = (stops - starts).cumsum()
-    return WorkingSet(ends - (stops - starts), ends, *(copies[id(array)] for array in arrays))
+    return Constraints(ends - (stops - starts), ends, *(copies[id(array)] for array in arrays))

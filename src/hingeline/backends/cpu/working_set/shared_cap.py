@@ -7,24 +7,24 @@ the derivative is ``I - coupling * 1 1'``.
 
 import numpy as np
 
+from hingeline.backends.cpu.working_set.constraints import Constraints
 from hingeline.jit import inline, lean_kernel
 from hingeline.problem.form import Form
-from hingeline.solvers.newton.working_set import WorkingSet
 
 _EXACT_PAIRS = 12  # with fewer free constraints in a row, every pair is listed
 
 
 @inline
-def _row_end(work: WorkingSet, start: int) -> int:
+def _row_end(listed: Constraints, start: int) -> int:
     stop = start + 1
-    while stop < work.stops[0] and work.rows[stop] == work.rows[start]:
+    while stop < listed.stops[0] and listed.rows[stop] == listed.rows[start]:
         stop += 1
     return stop
 
 
 @inline
 def _threshold(
-    cap: float, stiffness: float, work: WorkingSet, start: int, stop: int, step: float
+    cap: float, stiffness: float, listed: Constraints, start: int, stop: int, step: float
 ) -> tuple[float, float, float]:
     """For ``v + step * dz``: its largest value, the multiplier of that constraint, and the coupling.
 
@@ -32,12 +32,12 @@ def _threshold(
     """
     top = -np.inf
     for r in range(start, stop):
-        top = max(top, work.trial[r] + step * work.dz[r])
+        top = max(top, listed.trial[r] + step * listed.dz[r])
     level, coupling, counted = top, 0.0, -1
     while level > 0:  # Newton's method on a convex piecewise linear function: it ends with the count
         count, behind = 0, 0.0
         for r in range(start, stop):
-            lag = top - (work.trial[r] + step * work.dz[r])
+            lag = top - (listed.trial[r] + step * listed.dz[r])
             if lag < level:
                 count, behind = count + 1, behind + lag
         if 0 <= counted <= count:
@@ -52,78 +52,83 @@ def _threshold(
 
 
 @lean_kernel
-def project(form: Form, stiffness: float, work: WorkingSet) -> tuple[float, float]:
-    """Fill ``work.unclipped``. Returns the loss and the dual's sum of squares, which go by rows."""
+def project(form: Form, stiffness: float, listed: Constraints) -> tuple[float, float]:
+    """Fill ``listed.unclipped``. Returns the loss and the dual's sum of squares, which go by rows."""
     loss = squares = 0.0
     start = 0
-    while start < work.stops[0]:
-        stop = _row_end(work, start)
-        top, level, _ = _threshold(form.cap, stiffness, work, start, stop, 0.0)
+    while start < listed.stops[0]:
+        stop = _row_end(listed, start)
+        top, level, _ = _threshold(form.cap, stiffness, listed, start, stop, 0.0)
         worst = total = 0.0
         for r in range(start, stop):
-            work.unclipped[r] = top - work.trial[r]
+            listed.unclipped[r] = top - listed.trial[r]
         for r in range(start, stop):
-            work.unclipped[r] = level - work.unclipped[r]
-            worst, total = max(worst, work.z[r]), total + max(0.0, work.unclipped[r])
-        loss += work.weights[start] * (worst * worst if form.squared else worst)
-        squares += work.weights[start] * total * total
+            listed.unclipped[r] = level - listed.unclipped[r]
+            worst, total = max(worst, listed.z[r]), total + max(0.0, listed.unclipped[r])
+        loss += listed.weights[start] * (worst * worst if form.squared else worst)
+        squares += listed.weights[start] * total * total
         start = stop
     return loss, squares
 
 
 @lean_kernel
 def slopes(
-    form: Form, stiffness: float, work: WorkingSet, sigma: float, length: float
+    form: Form, stiffness: float, listed: Constraints, sigma: float, length: float
 ) -> tuple[float, float]:
-    """As ``working_set.slopes``."""
+    """As ``constraints.slopes``."""
     rise = curvature = 0.0
     start, step = 0, sigma * length
-    while start < work.stops[0]:
-        stop = _row_end(work, start)
-        top, level, coupling = _threshold(form.cap, stiffness, work, start, stop, step)
+    while start < listed.stops[0]:
+        stop = _row_end(listed, start)
+        top, level, coupling = _threshold(form.cap, stiffness, listed, start, stop, step)
         row_rise = total = squares = 0.0
         for r in range(start, stop):
-            multiplier = max(0.0, level - (top - (work.trial[r] + step * work.dz[r])))
-            row_rise += work.dz[r] * (multiplier - work.multipliers[r])
+            multiplier = max(0.0, level - (top - (listed.trial[r] + step * listed.dz[r])))
+            row_rise += listed.dz[r] * (multiplier - listed.multipliers[r])
             if multiplier > 0:
-                total, squares = total + work.dz[r], squares + work.dz[r] ** 2
-        rise += work.weights[start] * row_rise
-        curvature += work.weights[start] * max(0.0, squares - coupling * total * total)
+                total, squares = total + listed.dz[r], squares + listed.dz[r] ** 2
+        rise += listed.weights[start] * row_rise
+        curvature += listed.weights[start] * max(0.0, squares - coupling * total * total)
         start = stop
     return rise, sigma * curvature
 
 
 @lean_kernel
-def list_edges(
-    form: Form, stiffness: float, work: WorkingSet, labels: np.ndarray, ends: np.ndarray, weights: np.ndarray
+def list_terms(
+    form: Form,
+    stiffness: float,
+    listed: Constraints,
+    labels: np.ndarray,
+    ends: np.ndarray,
+    weights: np.ndarray,
 ) -> int:
-    """The Hessian as edges between classes, as far as there is room. Returns their number.
+    """The Hessian as terms, each between two classes, as far as there is room. Returns their number.
 
     With ``g_j = e_y - e_j``, ``sum g_j g_j' - c (sum g_j)(sum g_j)'`` equals ``(1 - c m) sum g_j g_j'`` plus
-    c times an edge for each pair of free constraints. Of many pairs, a spread-out sample stands for all.
+    c times a term for each pair of free constraints. Of many pairs, a spread-out sample stands for all.
     """
     size = start = 0
-    while start < work.stops[0]:
-        stop, i = _row_end(work, start), work.rows[start]
-        coupling = _threshold(form.cap, stiffness, work, start, stop, 0.0)[2]
+    while start < listed.stops[0]:
+        stop, i = _row_end(listed, start), listed.rows[start]
+        coupling = _threshold(form.cap, stiffness, listed, start, stop, 0.0)[2]
         count = 0
         for r in range(start, stop):
-            count += work.multipliers[r] > 0
+            count += listed.multipliers[r] > 0
         to_own = 1 / (1 + stiffness * count) if coupling == 0 or stiffness > 0 else 0.0
         stride = 1 + count // _EXACT_PAIRS
         for r in range(start, stop):
-            if work.multipliers[r] <= 0:
+            if listed.multipliers[r] <= 0:
                 continue
             seen = 0
             for other in range(r, stop):
-                if work.multipliers[other] <= 0:
+                if listed.multipliers[other] <= 0:
                     continue
                 weight = to_own if other == r else coupling * stride * ((seen + i) % stride == 0)
                 seen += 1
                 if weight > 0 and size < len(weights):
-                    ends[0, size], ends[1, size] = i, work.columns[r]
-                    ends[2, size] = labels[i] if other == r else work.columns[other]
-                    weights[size] = weight * work.weights[r]
+                    ends[0, size], ends[1, size] = i, listed.outputs[r]
+                    ends[2, size] = labels[i] if other == r else listed.outputs[other]
+                    weights[size] = weight * listed.weights[r]
                 size += weight > 0
         start = stop
     return size

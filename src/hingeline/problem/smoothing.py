@@ -11,9 +11,9 @@ import numpy as np
 
 from hingeline.jit import lean_kernel
 from hingeline.problem.problem import Problem
-from hingeline.solvers.roots import clipped_sum_root
+from hingeline.problem.roots import clipped_sum_root
 
-_L1_SHARE = 0.005  # of a feature's column: the weight of its identity row
+_L1_SHARE = 0.005  # of a feature's sum of squares: the weight of its identity row
 _BALL_STIFFNESS = 3.0  # the first multiplier update, relative to the multiplier and the violation
 _STIFFEST_BALL = 1e6
 
@@ -21,17 +21,17 @@ _STIFFEST_BALL = 1e6
 Line = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def parabola(bend: np.ndarray) -> Line:
+def parabola(curvature: np.ndarray) -> Line:
     def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
-        found[0] += bend * lengths
-        found[1] += bend
+        found[0] += curvature * lengths
+        found[1] += curvature
         return found
 
     return line
 
 
 class Curvature(NamedTuple):
-    """``diag(diagonal)``, plus ``outer(rank_one[k], rank_one[k])`` for each column k."""
+    """``diag(diagonal)``, plus ``outer(rank_one[k], rank_one[k])`` for each output k."""
 
     diagonal: np.ndarray
     rank_one: np.ndarray | None
@@ -61,18 +61,18 @@ class QuadraticPenalty:
         """The size of the next multiplier update, in units of the objective."""
         return self._zeros
 
-    def mismatch(self, model: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    def mismatch(self, model: np.ndarray, At_alpha: np.ndarray) -> np.ndarray:
         """Roughly what the smoothing adds to the gap."""
         return self._zeros
 
-    def recentre(self, model: np.ndarray, growth: np.ndarray) -> None:
+    def update_multipliers(self, model: np.ndarray, growth: np.ndarray) -> None:
         pass
 
-    def warm_up(self, model: np.ndarray, pull: np.ndarray) -> None:
+    def warm_start(self, model: np.ndarray, At_alpha: np.ndarray) -> None:
         """Choose the multipliers that would make a warm start optimal."""
 
     def best_shift(self, model: np.ndarray) -> None:
-        """No score notices a shift common to all coupled columns, so the penalty alone decides it."""
+        """No score notices a shift common to all coupled outputs, so the penalty alone decides it."""
 
     def feasible(self, model: np.ndarray) -> np.ndarray:
         """The nearby model with exact zeros, inside the norm bound."""
@@ -83,29 +83,31 @@ class SmoothedPenalty(QuadraticPenalty):
     def __init__(self, problem: Problem, sigma: float, tol: float) -> None:
         super().__init__(problem)
         self.penalty = penalty = problem.penalty
-        K = problem.form.n_columns
+        K = problem.form.n_outputs
         # On wide data the identity rows must together outweigh a row of X, or the zeros would hardly hold.
         weight = _L1_SHARE * problem.total_weight + problem.n_features * problem.row_weight
-        column_sizes = weight * problem.column_moments().mean_square
-        column_sizes = np.append(np.where(column_sizes > 0, column_sizes, 1.0), 1.0)
+        feature_sizes = weight * problem.column_moments().mean_square
+        feature_sizes = np.append(np.where(feature_sizes > 0, feature_sizes, 1.0), 1.0)
         self.box = penalty.l1 * self.penalised
-        self.sigma = np.outer(np.full(K, sigma), column_sizes)
+        self.sigma = np.outer(np.full(K, sigma), feature_sizes)
         self.signs = np.zeros(problem.model_shape)
-        # A hard margin stretches the model a little to make it feasible, and that must fit the bound too.
+        # A hard margin rescales the model a little to make it feasible, and that must fit the bound too.
         self.radius = penalty.max_norm * (1 - 1e-3 * tol * problem.form.hard)
-        self.pressure, self.ball_stiffness = np.zeros(K), np.full(K, _BALL_STIFFNESS)
+        self.ball_multiplier, self.ball_stiffness = np.zeros(K), np.full(K, _BALL_STIFFNESS)
 
     def gradient(self, model: np.ndarray) -> np.ndarray:
-        shrinkage = self.penalty.l2 + self._pressure(model)[:, None]
+        shrinkage = self.penalty.l2 + self._ball_multiplier(model)[:, None]
         return shrinkage * (model * self.penalised) + self._signs(model)
 
     def curvature(self, model: np.ndarray) -> Curvature:
-        pressure = self._pressure(model)
+        ball_multiplier = self._ball_multiplier(model)
         inside = np.abs(self.signs + self.sigma * model) < self.box
-        diagonal = (self.penalty.l2 + pressure[:, None]) * self.penalised + self.sigma * inside
-        if not pressure.any():
+        diagonal = (self.penalty.l2 + ball_multiplier[:, None]) * self.penalised + self.sigma * inside
+        if not ball_multiplier.any():
             return Curvature(diagonal, None)
-        return Curvature(diagonal, np.sqrt(self._rho() * (pressure > 0))[:, None] * model * self.penalised)
+        return Curvature(
+            diagonal, np.sqrt(self._rho() * (ball_multiplier > 0))[:, None] * model * self.penalised
+        )
 
     def along(self, model: np.ndarray, direction: np.ndarray) -> Line:
         start = self.gradient(model)
@@ -113,10 +115,10 @@ class SmoothedPenalty(QuadraticPenalty):
         def line(lengths: np.ndarray, found: np.ndarray) -> np.ndarray:
             moved = model + lengths[:, None] * direction
             diagonal, rank_one = self.curvature(moved)
-            bend = self.form.dot(diagonal * direction, direction)
+            curvature = self.form.dot(diagonal * direction, direction)
             if rank_one is not None:
-                bend = bend + self.form.per_block(np.vecdot(rank_one, direction) ** 2)
-            return np.add(found, [self.form.dot(self.gradient(moved) - start, direction), bend])
+                curvature = curvature + self.form.per_block(np.vecdot(rank_one, direction) ** 2)
+            return np.add(found, [self.form.dot(self.gradient(moved) - start, direction), curvature])
 
         return line
 
@@ -126,24 +128,24 @@ class SmoothedPenalty(QuadraticPenalty):
     def change(self, model: np.ndarray) -> np.ndarray:
         change = ((self._signs(model) - self.signs) ** 2 / self.sigma).sum(axis=1)
         if self.penalty.bounded:
-            change += (self._pressure(model) - self.pressure) ** 2 / self._rho()
+            change += (self._ball_multiplier(model) - self.ball_multiplier) ** 2 / self._rho()
         return self.form.per_block(change)
 
-    def mismatch(self, model: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    def mismatch(self, model: np.ndarray, At_alpha: np.ndarray) -> np.ndarray:
         feasible = self.feasible(model)
-        mismatch = np.vecdot(np.abs(pull) + self.box, np.abs(feasible - model))
+        mismatch = np.vecdot(np.abs(At_alpha) + self.box, np.abs(feasible - model))
         if self.penalty.bounded:
-            mismatch += self._pressure(model) * np.abs(self._overshoot(model))
+            mismatch += self._ball_multiplier(model) * np.abs(self._overshoot(model))
         return self.form.per_block(mismatch)
 
-    def recentre(self, model: np.ndarray, growth: np.ndarray) -> None:
-        columns = self.form.columns_of(growth > 0)
-        growth = self.form.per_column(growth)[columns]
-        self.signs[columns] = self._signs(model)[columns]
-        self.pressure[columns] = self._pressure(model)[columns]
-        self.sigma[columns] *= growth[:, None]
-        stiffer = self.ball_stiffness[columns] * np.sqrt(np.maximum(growth, 1.0))
-        self.ball_stiffness[columns] = np.minimum(stiffer, _STIFFEST_BALL)
+    def update_multipliers(self, model: np.ndarray, growth: np.ndarray) -> None:
+        outputs = self.form.outputs_of(growth > 0)
+        growth = self.form.per_output(growth)[outputs]
+        self.signs[outputs] = self._signs(model)[outputs]
+        self.ball_multiplier[outputs] = self._ball_multiplier(model)[outputs]
+        self.sigma[outputs] *= growth[:, None]
+        stiffer = self.ball_stiffness[outputs] * np.sqrt(np.maximum(growth, 1.0))
+        self.ball_stiffness[outputs] = np.minimum(stiffer, _STIFFEST_BALL)
 
     def feasible(self, model: np.ndarray) -> np.ndarray:
         # Zero where the multiplier is inside its box; elsewhere the weight already has the multiplier's sign.
@@ -154,18 +156,20 @@ class SmoothedPenalty(QuadraticPenalty):
             model[:, :-1] *= limit / np.maximum(lengths, limit)
         return model
 
-    def warm_up(self, model: np.ndarray, pull: np.ndarray) -> None:
+    def warm_start(self, model: np.ndarray, At_alpha: np.ndarray) -> None:
         self.signs = np.where(
-            model == 0, np.clip(pull, -0.999 * self.box, 0.999 * self.box), self.box * np.sign(model)
+            model == 0, np.clip(At_alpha, -0.999 * self.box, 0.999 * self.box), self.box * np.sign(model)
         )
 
     def best_shift(self, model: np.ndarray) -> None:
         penalty = self.penalty
-        if not (self.form.coupled and penalty.l1) or self._pressure(model).any():
+        if not (self.form.coupled and penalty.l1) or self._ball_multiplier(model).any():
             return
         shifted = model.copy() if penalty.bounded else model
-        _shift_columns(shifted, self.signs, self.sigma[0], penalty.l1, penalty.l2, np.empty(len(model)))
-        if penalty.bounded and not self._pressure(shifted).any():  # the shift knows nothing of the bound
+        _shift_outputs(shifted, self.signs, self.sigma[0], penalty.l1, penalty.l2, np.empty(len(model)))
+        if (
+            penalty.bounded and not self._ball_multiplier(shifted).any()
+        ):  # the shift knows nothing of the bound
             model[:] = shifted
 
     def _signs(self, model: np.ndarray) -> np.ndarray:
@@ -175,17 +179,21 @@ class SmoothedPenalty(QuadraticPenalty):
         return 0.5 * (np.vecdot(model[:, :-1], model[:, :-1]) - self.radius**2)
 
     def _rho(self) -> np.ndarray:
-        scale = self.pressure + self.penalty.l2 + self.penalty.l1 / self.radius
+        scale = self.ball_multiplier + self.penalty.l2 + self.penalty.l1 / self.radius
         return self.ball_stiffness * scale / self.radius**2
 
-    def _pressure(self, model: np.ndarray) -> np.ndarray:
+    def _ball_multiplier(self, model: np.ndarray) -> np.ndarray:
         if not self.penalty.bounded:
-            return self.pressure
-        return np.maximum(self.pressure + self._rho() * self._overshoot(model), 0.0)
+            return self.ball_multiplier
+        return np.maximum(self.ball_multiplier + self._rho() * self._overshoot(model), 0.0)
+
+
+def smoothed_penalty(problem: Problem, sigma: float, tol: float) -> QuadraticPenalty:
+    return QuadraticPenalty(problem) if problem.penalty.quadratic else SmoothedPenalty(problem, sigma, tol)
 
 
 @lean_kernel
-def _shift_columns(
+def _shift_outputs(
     model: np.ndarray, signs: np.ndarray, sigma: np.ndarray, l1: float, l2: float, values: np.ndarray
 ) -> None:
     """Shift each feature's weights until the penalty's gradient sums to zero over the classes."""

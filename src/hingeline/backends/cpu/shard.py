@@ -1,0 +1,103 @@
+"""Rows in shards, and the one way to compute on them: run a step on each, and add up the small results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, cast
+
+import numpy as np
+
+from hingeline.backends.cpu.working_set.constraints import Constraints
+from hingeline.matrix import Matrix
+from hingeline.problem.form import NO_FORM, Examples, Form
+from hingeline.problem.problem import row_work
+from hingeline.problem.subproblem import NO_TERMS, HessianTerms, Smoothing
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_UNUSED = partial(np.empty, (0, 0))
+_NO_CONSTRAINTS, _NO_SMOOTHING = Constraints.empty(NO_FORM, 0), Smoothing(*np.empty((3, 0)))
+
+
+@dataclass
+class WorkingSetState:
+    leverage: np.ndarray = field(default_factory=_UNUSED)  # of each row; measured once
+    constraints: Constraints = _NO_CONSTRAINTS
+    smoothing: Smoothing = _NO_SMOOTHING
+    alike: bool = False  # whether all outputs have the same free rows, as they do at the zero model
+    tallies: np.ndarray = field(default_factory=_UNUSED)
+    terms: HessianTerms = NO_TERMS
+    packed: Matrix | None = None  # the terms' rows, in their order
+
+
+@dataclass
+class Shard:
+    """A range of rows. Arrays are indexed by row number in ``matrix``, so threads' shards share them."""
+
+    form: Form
+    matrix: Matrix
+    labels: np.ndarray
+    weights: np.ndarray
+    rows: slice
+    alpha: np.ndarray  # (outputs, rows), as are the next four
+    violations: np.ndarray
+    certified: np.ndarray
+    dz: np.ndarray = field(default_factory=_UNUSED)  # along finite Newton's direction
+    crossed: np.ndarray = field(default_factory=_UNUSED)  # whether its last step changed z's sign
+    working_set: WorkingSetState = field(default_factory=WorkingSetState)
+    first_row: int = 0  # the caller's number for row 0 of the matrix
+
+    @staticmethod
+    def of(form: Form, matrix: Matrix, labels: np.ndarray, weights: np.ndarray) -> "Shard":
+        shape = form.n_outputs, len(labels)
+        arrays = np.zeros(shape), np.empty(shape), np.zeros(shape)
+        return Shard(form, matrix, labels, weights, slice(0, len(labels)), *arrays)
+
+    @property
+    def data(self) -> Examples:
+        return Examples(self.matrix.storage, self.labels, self.weights)
+
+    @property
+    def row_work(self) -> float:
+        return row_work(self.matrix.size / self.matrix.shape[0], self.matrix.is_dense)
+
+    @property
+    def stiffness(self) -> float:
+        """What the squared hinge adds to Crammer-Singer's projection."""
+        return float(self.working_set.smoothing.sigma[0]) * self.form.softness
+
+    def zero_model(self) -> np.ndarray:
+        return np.zeros((self.form.n_outputs, self.matrix.shape[1] + 1))
+
+
+@dataclass(frozen=True)
+class Step(Generic[Arguments, Result]):
+    """A module-level ``function(shard, *arguments)``, and what a distributor may know of it.
+
+    As an attribute of a class with ``shards``, it is a method that returns the sum over them.
+    """
+
+    function: Callable[Concatenate[Any, Arguments], Result]
+    work: Callable[..., float] | None = None  # on one shard, from the same arguments; None for a pass over X
+    answers: bool = True  # whether it returns anything
+    changes: bool = True  # whether it changes the shard. It never changes its arguments
+    local: bool = False  # whether it needs only the rows of the working set
+    shrinks: bool = False  # whether it may make the working set smaller
+
+    def __get__(self, owner: Any, _: type) -> Callable[Arguments, Result]:
+        return cast(Callable[Arguments, Result], self if owner is None else partial(owner.shards.total, self))
+
+
+class Shards(Protocol):
+    """A distributor: threads, or Dask."""
+
+    def total(self, step: Step, *arguments: Any) -> Any:
+        """The sum of a step's results, in a fixed order."""
+
+
+def add(first: Any, second: Any) -> Any:
+    """Two shards' results as one: tuples add field by field, and lists join."""
+    if isinstance(first, tuple):
+        return tuple.__new__(type(first), map(add, first, second))
+    return None if first is None else first + second

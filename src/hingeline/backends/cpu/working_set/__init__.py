@@ -1,0 +1,1 @@
+"""Newton's working set on one shard."""

@@ -1,0 +1,105 @@
+"""The one interface to the training rows. A backend implements it; problem/ and solvers/ use nothing else.
+
+The backend keeps X, the labels, the weights ``u`` and, for each constraint (form.py), three numbers: its
+multiplier ``alpha``, its violation ``z`` at the last evaluation, and its *certified* multiplier, which is
+behind the best bound. Arguments and results have at most the size of a model or of its Hessian.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from hingeline.matrix import Matrix
+from hingeline.problem.form import Examples, Form
+from hingeline.problem.multipliers import Multipliers
+from hingeline.problem.subproblem import ActiveSet, HessianTerms, WorkingSet
+from hingeline.problem.sums import Evaluation, Peak
+
+# With a large C, many tiny violations cost far more than the longer weights that would remove them.
+RESCALINGS = 2.0 ** np.arange(-36, 0)
+
+
+class Rows(Protocol):
+    @property
+    def working_set(self) -> WorkingSet:
+        """What Newton's method needs."""
+
+    @property
+    def active_set(self) -> ActiveSet | None:
+        """What the finite Newton method needs, if the backend offers it."""
+
+    @property
+    def in_memory(self) -> "InMemory | None":
+        """What coordinate ascent needs, if the rows are in this process."""
+
+    def column_sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """``u @ X`` and ``u @ X ** 2``."""
+
+    def unstored_per_column(self) -> np.ndarray:
+        """How many rows with any weight do not store each column."""
+
+    def largest_value(self) -> Peak:
+        """``abs(X).max()``."""
+
+    def read_as(self, shift: np.ndarray, factor: np.ndarray) -> None:
+        """From now on, X means ``(stored - shift) * factor``."""
+
+    def evaluate(self, model: np.ndarray, outputs: np.ndarray, n_classes: int) -> Evaluation:
+        """Record the model's violations in these outputs, and sum over them and over the multipliers."""
+
+    def At_alpha(self, outputs: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """``A' (u * alpha)`` over these outputs, each term times ``factors[output, class of the row]``."""
+
+    def rescaling_savings(self, outputs: np.ndarray) -> np.ndarray:
+        """How much ``(1 + e) * model`` lowers each output's hinge loss, for each e in ``RESCALINGS``."""
+
+    def intercept_range(self, outputs: np.ndarray) -> Peak:
+        """The lowest move of each intercept that keeps its multipliers optimal, and minus the highest."""
+
+    def active_rows(self, outputs: np.ndarray, factors: np.ndarray) -> list[np.ndarray]:
+        """The numbers, in pieces, of the rows that add anything to ``At_alpha``."""
+
+    def keep_multipliers(self, outputs: np.ndarray, factors: np.ndarray) -> None:
+        """``certified = alpha * factors``, in these outputs."""
+
+    def reset_multipliers(self, share: float) -> None:
+        """``alpha = share * certified``."""
+
+    def change_form(self, form: Form, growth: float) -> None:
+        """Begin another problem, with ``alpha = growth * certified`` clipped to its box, and no bound."""
+
+    def certified_sum(self) -> float: ...
+
+    def multipliers(self) -> Multipliers | None:
+        """The certified multipliers, in a form that outlasts the fit."""
+
+
+class InMemory(Rows, Protocol):
+    """Rows that a solver's own kernels can visit one at a time."""
+
+    labels: np.ndarray
+    weights: np.ndarray
+    alpha: np.ndarray  # (outputs, rows), as are the next two
+    violations: np.ndarray
+    certified: np.ndarray
+
+    @property
+    def matrix(self) -> Matrix: ...
+
+    @property
+    def data(self) -> Examples: ...
+
+    def squared_norms(self) -> np.ndarray:
+        """Of each row."""
+
+    def add_At_alpha(self, form: Form, outputs: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+        """``out += At_alpha(outputs, factors)``, with this form's ``bias``."""
+
+    def hessian_terms(self) -> HessianTerms:
+        """Those that ``working_set.prepare_products`` listed."""
+
+    def on_features(self, features: np.ndarray) -> "InMemory":
+        """A copy of some columns of X, and of the multipliers."""
+
+    def start_from(self, multipliers: Multipliers | None) -> None:
+        """Take an earlier fit's multipliers, if its labels were the same."""

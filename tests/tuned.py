@@ -1,0 +1,9 @@
+from hingeline import LinearSVM
+from hingeline.training import Tuning
+
+
+def tuned(changes=None, **options):
+    """A LinearSVM that fits under a tuning with these changes."""
+    model = LinearSVM(**options)
+    model.tuning = Tuning(**changes or {})
+    return model
