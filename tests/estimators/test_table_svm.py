@@ -32,7 +32,7 @@ def test_frames_and_the_command_give_one_model(tmp_path, penguins):
         for frame in (penguins[penguins.columns[::-1]], polars, penguins.convert_dtypes()):
             assert np.allclose(model.decision_function(frame), expected, atol=1e-6)
         assert model.score(penguins, "species") > 0.99
-        assert len(model.get_feature_names_out()) == model.coef_.shape[1] == 11
+        assert len(model.get_feature_names_out()) == model.coef_.shape[1] == 15
 
 
 @pytest.mark.parametrize("labels", [[False, True], [3, 10], ["10", "3"], [0.0, 1.0]])
@@ -60,9 +60,9 @@ def test_every_type_of_column(tmp_path):
     model = TableSVM().fit(frame, [0, 1, 0, 1])
     spread = np.array([-1, 0, 0, 1]) * 1.5**0.5
     features = dense(model.transform(frame))
-    assert np.allclose(features[:, :5], spread[:, None])
-    assert features[:, 5:7].tolist() == [[1, 2], [3, 4], [0, 0], [5, 6]]
-    assert list(model.get_feature_names_out()[7:]) == [
+    assert np.allclose(features[:, :10:2], spread[:, None])
+    assert features[:, 10:12].tolist() == [[1, 2], [3, 4], [0, 0], [5, 6]]
+    assert list(model.get_feature_names_out()[12:]) == [
         "grade=2",
         "grade=(empty)",
         "grade=1",

@@ -94,6 +94,32 @@ def test_onnx_holds_a_tables_preprocessing(labels, tmp_path):
     np.testing.assert_allclose(scores, model.decision_function(frame), atol=1e-9)
 
 
+def test_onnx_holds_dates_times_and_ramps(tmp_path):
+    random, frame = np.random.default_rng(0), table([0, 1, 2])
+    seconds = {"day": random.integers(-2e9, 2e9, 120), "clock": random.integers(86_400, size=120)}
+    seconds = {name: np.where(np.arange(120) % 11, values, np.nan) for name, values in seconds.items()}
+    frame["day"] = pd.to_datetime(seconds["day"], unit="s")
+    frame["clock"] = pd.to_datetime(seconds["clock"], unit="s").strftime("%H:%M:%S")
+    model = TableSVM(LinearSVM()).fit(frame, "y")
+    model.encoder_ = model.encoder_.with_ramps(model.transform(frame))
+    model.estimator_.fit(model.transform(frame), frame["y"])
+    assert model.encoder_.has_ramps
+    inputs = {name: frame[name].to_numpy() for name in ("size", "colour", "scores")}
+    _, scores = run_onnx(model, tmp_path, **inputs, **seconds)
+    np.testing.assert_allclose(scores, model.decision_function(frame), atol=1e-9)
+
+
+def test_exports_keep_the_threshold(tmp_path):
+    X, y = blobs([0, 1])
+    model = LinearSVM().fit(X, y)
+    model.threshold_ = 1.5
+    label, scores = run_onnx(model, tmp_path, X=X)
+    np.testing.assert_allclose(scores, model.decision_function(X))
+    assert label.tolist() == (scores > 1.5).tolist() != (scores > 0).tolist()
+    export(model, "liblinear", tmp_path / "model")
+    assert np.loadtxt(tmp_path / "model", skiprows=6)[-1] == model.intercept_[0] - 1.5
+
+
 @needs_liblinear
 @pytest.mark.parametrize("labels", [[-1, 1], [7, 3], [False, True], [9.0, -2.0, 5.0], [1, 2, 3, 2**31 - 1]])
 @pytest.mark.parametrize(
@@ -152,7 +178,6 @@ def on_table(columns, **options):
     ("fitted", "to", "cause"),
     [
         (on_table(["size", "note"], text="note"), "onnx", "'note'"),
-        (on_table(["size", "day"]), "onnx", "'day'"),
         (on_table(["size", "colour"]), "liblinear", "'colour'"),
         (on_table(["size", "scores"], drop="size"), "liblinear", "cannot skip the columns 'size'"),
         (on_table(["size"], missing="-999"), "liblinear", "'-999'"),

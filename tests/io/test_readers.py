@@ -160,8 +160,8 @@ def test_json_objects_lists_and_late_keys(tmp_path, monkeypatch):
     records = [{"v": [n, 0.5], "who": {"age": n * n}, "y": n % 2 == 0} for n in range(9)]
     records[-1] |= {"late": 1.5, "v": None}
     training = scanned(written(tmp_path / "a.jsonl", "\n".join(map(json.dumps, records))))
-    assert training.encoder.feature_names() == ["who.age", "late", "v[0]", "v[1]"]
-    assert training.whole().X[-2:, 2:].tolist() == [[7, 0.5], [0, 0]]
+    assert training.encoder.feature_names() == ["who.age", "late", "late=(empty)", "v[0]", "v[1]"]
+    assert training.whole().X[-2:, 3:].tolist() == [[7, 0.5], [0, 0]]
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -146,13 +146,13 @@ def test_what_columns_mean(path):
     encoder = scanned(table(path, **columns)).encoder
     assert {column.name: column.kind for column in encoder.columns} == {
         **{"income": "number", "rooms": "category", "shop_id": "category"},
-        **dict.fromkeys(["review", "title", "chinese"], "text"),
+        **dict.fromkeys(["review", "title", "full name", "chinese"], "text"),
     }
-    identifiers = dict.fromkeys(["ticket", "full name", "userId"], "identifier")
+    identifiers = dict.fromkeys(["ticket", "userId"], "identifier")
     assert encoder.left_out == {**identifiers, "row": "row number", "nothing": "empty"}
-    told = scanned(path, text=["full name"], categorical=["Income"], numeric=["row"], drop=["review"]).encoder
+    told = scanned(path, text=["ticket"], categorical=["Income"], numeric=["row"], drop=["review"]).encoder
     kinds = {column.name: column.kind for column in told.columns}
-    assert (kinds["full name"], kinds["income"], kinds["row"]) == ("text", "category", "number")
+    assert (kinds["ticket"], kinds["income"], kinds["row"]) == ("text", "category", "number")
     assert told.left_out["review"] == "dropped"
     with pytest.raises(ValueError, match="two roles"):
         scanned(path, text=["y"])
@@ -253,7 +253,7 @@ def test_a_mark_that_training_never_saw_is_not_guessed(path, trained_on, cell, m
     encoder, batch = scanned(table(path, a=trained_on)).encoder, frame_batch({"a": [cell]})
     with pytest.raises(ValueError, match="--decimal"):
         encoder.transform(batch)
-    assert encoder.respelled(ColumnOptions(decimal=mark)).columns[0].values(batch) == [value]
+    assert encoder.adapted(batch, ColumnOptions(decimal=mark)).columns[0].values(batch) == [value]
 
 
 def test_thousands_that_training_saw_are_read(path):

@@ -13,6 +13,7 @@ MAX_MATRIX_CLASSES = 15  # a wider confusion matrix does not fit a terminal
 _TREATMENTS = {
     "number": ("numbers", "standardised, with the mean for empty cells"),
     "date": ("dates", "as standardised numbers"),
+    "time": ("times", "as numbers, with their hour"),
     "embedding": ("embeddings", "as they are"),
     "category": ("categories", "one-hot"),
     "text": ("text", "tf-idf of words and runs of characters"),

@@ -54,6 +54,8 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         estimator: Any = None,
         *,
         weight: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
         text: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
@@ -65,6 +67,8 @@ class TableSVM(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.estimator = estimator
         self.weight = weight
+        self.group = group
+        self.time = time
         self.text = text
         self.categorical = categorical
         self.numeric = numeric

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute
 
 from hingeline.io.labels import Coded
-from hingeline.io.names import Matcher, listing
+from hingeline.io.names import Matcher, listing, marks_of
 from hingeline.threads import team
 
 pc = cast(Any, pyarrow.compute)  # its functions are generated at import, out of a type checker's sight
@@ -79,11 +79,12 @@ class Batch:
         return replace(self, columns=columns, places=self.places[keep])
 
     def without(self, marks: Sequence[str]) -> "Batch":
-        """The batch with the cells that hold one of the marks emptied."""
+        """The batch with the cells that hold one of the marks emptied. `age=Unknown` is for one column."""
         if not marks:
             return self
         return replace(
-            self, columns={name: emptied(cells, tuple(marks)) for name, cells in self.columns.items()}
+            self,
+            columns={name: emptied(cells, marks_of(name, marks)) for name, cells in self.columns.items()},
         )
 
 

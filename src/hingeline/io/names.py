@@ -42,6 +42,12 @@ def slips(counts: Counter[str]) -> dict[str, str]:
     return {name: twin for name, twin in pairs if counts[name] * SLIP_RATIO <= counts[twin]}
 
 
+def marks_of(name: str, marks: Sequence[str]) -> tuple[str, ...]:
+    """The marks of an empty cell that apply to one column."""
+    pairs = (mark.partition("=") for mark in marks)
+    return (*marks, *(mark for column, is_pair, mark in pairs if is_pair and folded(column) == folded(name)))
+
+
 def listing(names: Iterable[str], most: int = 20) -> str:
     """Names for a message."""
     names = list(names)

@@ -26,6 +26,8 @@ class ColumnOptions:
     """What a table's columns mean. `TableSVM` documents the fields."""
 
     weight: str | None = None
+    group: str | None = None
+    time: str | None = None
     text: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()

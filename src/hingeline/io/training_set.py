@@ -1,7 +1,8 @@
 """Training data, scanned once, that can then be read whole or shard by shard."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ class TrainingSet(ABC):
     labels: Labels
     rows: dict[Any, int]  # of each shard, in order, without the skipped ones
     skipped: int  # rows without a label
+    weightless = 0  # rows of weight 0
+    filled: Mapping[str, int] = MappingProxyType({})  # by column, the empty cells that count as the mean
+    groups: np.ndarray | None = None  # of each row, after `whole`
+    times: np.ndarray | None = None
     n_features: int
     is_sparse: bool
     is_weighted: bool

@@ -1,92 +1,115 @@
-"""What a column can mean. These fields are what a saved model holds, and all that prediction goes by."""
+"""What a column can mean. Each kind encodes, saves, explains and exports itself.
+
+The fields are what a saved model holds, and all that prediction goes by. A new field's default must encode
+as the files that lack it did. `scalars.py` has numbers, dates and times, and `text.py` texts.
+"""
 
 import warnings
-from collections.abc import Hashable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
-from hingeline.io.batch import Batch, coded, is_filled, is_list, pc
+from hingeline.io.batch import Batch, coded, emptied, is_filled, is_list, pc
 from hingeline.io.names import Matcher, listing, loose
-from hingeline.io.options import DateOrder, DecimalMark
-from hingeline.tables.spellings import (
-    GROUP_MARKS,
-    MISSING,
-    DateSpelling,
-    NumberSpelling,
-    as_lists,
-    fits_both_marks,
-)
+from hingeline.io.options import ColumnOptions
+from hingeline.tables.spellings import MISSING, as_lists
 
+if TYPE_CHECKING:
+    from hingeline.io.onnx_graph import Graph, Value
+
+EMPTY = "(empty)"
 _ROWS_PER_VALUE = 2  # unseen values that repeat are another spelling, not rare newcomers
+_UNLIKELY = 0.01
 
 
-@dataclass(frozen=True)
-class _Standardised:
-    """One feature, (value - mean) / scale. An empty cell counts as the mean."""
+class Effect(NamedTuple):
+    """What a column adds to the scores, along a curve (an array of values) or by level (a list of names)."""
 
-    width: ClassVar = 1
+    title: str
+    values: Any
+    scores: np.ndarray  # values by rows of `coef_`
+
+
+@dataclass(frozen=True, eq=False)
+class Column(ABC):
+    """Methods that take `weights` get this column's features by the rows of `coef_`, its ramps last."""
+
+    kind: ClassVar[str]
+    treatment: ClassVar[str]  # for the summary
     name: str
-    mean: float
-    scale: float
 
-    def feature_names(self) -> list[str]:
-        return [self.name]
+    if TYPE_CHECKING:  # a field of some kinds
 
-    def _read(self, batch: Batch, spelling: NumberSpelling | DateSpelling, option: str) -> np.ndarray:
-        """The values, with NaN for empty cells. Any other cell is an error."""
-        values = spelling.read(batch[self.name])
-        if (unread := np.isinf(values)).any():
-            raise ValueError(
-                f"{batch.quote(self.name, unread.argmax())} is not {spelling}. Correct the cell, "
-                f"or describe the file with {option} or --missing."
+        @property
+        def width(self) -> int: ...
+
+    @abstractmethod
+    def features(self, batch: Batch, dtype: str) -> Any:
+        """Rows by `width`, dense or CSR."""
+
+    @abstractmethod
+    def feature_names(self) -> list[str]: ...
+
+    @property
+    def nonzeros(self) -> int:
+        """About how many features a row sets."""
+        return self.width
+
+    @property
+    def empty_share(self) -> float:
+        """About what share of the training cells was empty."""
+        return 0.0
+
+    def effects(self, weights: np.ndarray) -> list[Effect]:
+        return []
+
+    def onnx(self, graph: "Graph", weights: np.ndarray, missing: Sequence[str]) -> "Value":
+        """The column's share of the scores, from an input of its name."""
+        raise NotImplementedError(f"ONNX cannot encode the {self.kind} in column {self.name!r}")
+
+    def respelled(self, batch: Batch, options: ColumnOptions) -> Self:
+        """For a file that writes this column otherwise than the training file did."""
+        return self
+
+    def check(self, batch: Batch) -> None:
+        """Warn if the cells are not at all like training's."""
+        if (
+            self.empty_share ** len(batch) < _UNLIKELY
+            and not is_filled(emptied(batch[self.name], MISSING)).any()
+        ):
+            warnings.warn(
+                f"Column {self.name!r} is empty in {len(batch):,} of {len(batch):,} rows.", stacklevel=1
             )
-        return values
+
+    def described(self) -> dict[str, Any]:
+        """For the model file. Lists of texts go as arrays, which keeps them out of its header."""
+        values = {"kind": self.kind} | {field.name: getattr(self, field.name) for field in fields(self)}
+        return {key: np.array(v, object) if isinstance(v, list) else v for key, v in values.items()}
+
+    @classmethod
+    def restored(cls, entry: dict[str, Any]) -> Self:
+        values = {key: v.tolist() if getattr(v, "dtype", None) == "O" else v for key, v in entry.items()}
+        del values["kind"]
+        return cls(**values)
 
 
 @dataclass(frozen=True)
-class Number(_Standardised):
-    kind: ClassVar = "number"
-    decimal: DecimalMark = "."
-    unit: str = ""
-    grouped: bool = False  # whether the other mark is known to set off thousands
+class Embedding(Column):
+    """A list of numbers. An empty cell is all zeros."""
 
-    def values(self, batch: Batch) -> np.ndarray:
-        mark = GROUP_MARKS[self.decimal]
-        if not self.grouped and (doubtful := fits_both_marks(batch[self.name], mark)).any():
-            raise ValueError(
-                f"{batch.quote(self.name, doubtful.argmax())} has a {mark!r}, unlike any in training. "
-                "Pass --decimal . or --decimal , to say which is this file's decimal mark."
-            )
-        return self._read(batch, NumberSpelling(self.decimal, self.unit), "--decimal")
-
-
-@dataclass(frozen=True)
-class Date(_Standardised):
-    """Its values are the days since 1970."""
-
-    kind: ClassVar = "date"
-    order: DateOrder | None = None
-
-    def values(self, batch: Batch) -> np.ndarray:
-        return self._read(batch, DateSpelling(self.order), "--date-order")
-
-
-@dataclass(frozen=True)
-class Embedding:
-    """A list of numbers, used as they are. An empty cell is all zeros."""
-
-    kind: ClassVar = "embedding"
-    name: str
+    kind, treatment = "embedding", "as they are"
     width: int
 
-    def values(self, batch: Batch) -> np.ndarray:
+    def features(self, batch: Batch, dtype: str) -> np.ndarray:
         cells, filled = as_lists(batch[self.name]), is_filled(batch[self.name])
         if not filled.any():
-            return np.zeros((len(batch), self.width), np.float32)
+            return np.zeros((len(batch), self.width), dtype)
         lengths = pc.list_value_length(cells).fill_null(0).to_numpy() if is_list(cells.type) else -1
         self._refuse(batch, filled & (lengths != self.width))
         values = flat = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.width)
@@ -105,18 +128,25 @@ class Embedding:
     def feature_names(self) -> list[str]:
         return [f"{self.name}[{n}]" for n in range(self.width)]
 
+    def onnx(self, graph: "Graph", weights: np.ndarray, missing: Sequence[str]) -> "Value":
+        return graph.input(self.name, float, self.width) @ weights
+
 
 @dataclass(frozen=True)
-class Category:
+class Category(Column):
     """One feature for each level, commonest first. A value that training never saw sets none of them."""
 
-    kind: ClassVar = "category"
-    name: str
+    kind, treatment, nonzeros = "category", "one-hot", 1
     levels: list[str]  # "" stands for an empty cell
 
     @property
     def width(self) -> int:
         return len(self.levels)
+
+    @property
+    def empty_share(self) -> float:
+        place = self._matcher.index("")
+        return 0.0 if place < 0 else 1 / (place + 1)  # at most, since the levels before it are commoner
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -124,22 +154,42 @@ class Category:
 
     def codes(self, batch: Batch) -> np.ndarray:
         column = coded(batch[self.name])
-        levels = self._matcher.indices(column.texts)
-        if len(levels) > 1 and (levels < 0).all() and len(batch) >= _ROWS_PER_VALUE * len(levels):
+        return column.spread(self._matcher.indices(column.texts), self._matcher.index(""))
+
+    def features(self, batch: Batch, dtype: str) -> sparse.csr_array:
+        known = (codes := self.codes(batch)) >= 0
+        indices, indptr = codes[known].astype(np.int32), np.append(0, known.cumsum()).astype(np.int32)
+        return sparse.csr_array((np.ones(len(indices), dtype), indices, indptr), (len(batch), self.width))
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}={level or EMPTY}" for level in self.levels]
+
+    def effects(self, weights: np.ndarray) -> list[Effect]:
+        return [Effect(self.name, [level or EMPTY for level in self.levels], weights)]
+
+    def check(self, batch: Batch) -> None:
+        super().check(batch)
+        texts = coded(batch[self.name]).texts
+        if 1 < len(texts) <= len(batch) / _ROWS_PER_VALUE and all(self._matcher.index(t) < 0 for t in texts):
             warnings.warn(
                 f"Training saw none of the values in column {self.name!r}, only {listing(self.levels, 5)}. "
                 "The column counts for nothing here.",
                 stacklevel=1,
             )
-        return column.spread(levels, self._matcher.index(""))
 
-    def features(self, batch: Batch) -> sparse.csr_array:
-        known = (codes := self.codes(batch)) >= 0
-        parts = np.ones(known.sum()), codes[known], np.append(0, known.cumsum())
-        return sparse.csr_array(parts, (len(batch), self.width))
-
-    def feature_names(self) -> list[str]:
-        return [f"{self.name}={level or '(empty)'}" for level in self.levels]
+    def onnx(self, graph: "Graph", weights: np.ndarray, missing: Sequence[str]) -> "Value":
+        """ONNX matches text exactly, so the usual spellings are listed. An unseen one gets a row of zeros."""
+        cases = (str, str.lower, str.upper, str.title, str.capitalize)
+        texts = sorted({case(level) for level in self.levels for case in cases} | {"", *MISSING, *missing})
+        batch = Batch.of(pa.table({self.name: texts}), "the model", np.arange(len(texts)))
+        rows = graph.input(self.name, object).apply(
+            "LabelEncoder",
+            domain="ai.onnx.ml",
+            keys_strings=texts,
+            values_int64s=self.codes(batch.without(missing)).tolist(),
+            default_int64=-1,
+        )
+        return graph.apply("Gather", np.pad(weights, ((0, 1), (0, 0))), rows)
 
 
 def _level_key(text: str) -> Hashable:

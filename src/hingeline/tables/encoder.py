@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,120 +11,160 @@ from scipy import sparse
 from hingeline.io.batch import Batch, across_columns
 from hingeline.io.names import listing
 from hingeline.io.options import ColumnOptions
-from hingeline.tables.columns import Category, Date, Embedding, Number
+from hingeline.tables.columns import Category, Column, Effect, Embedding
+from hingeline.tables.scalars import Date, Number, Scalar, Time
+from hingeline.tables.spellings import GROUP_MARKS, shows_decimal
 from hingeline.tables.text import Text
 
-Column = Number | Date | Embedding | Category | Text
-KINDS: dict[str, type[Column]] = {kind.kind: kind for kind in (Number, Date, Embedding, Category, Text)}
+KINDS: dict[str, type[Column]] = {kind.kind: kind for kind in (Number, Date, Time, Embedding, Category, Text)}
 
 # Where fewer cells than this are non-zero, a sparse matrix is the smaller and the faster one.
 DENSE_SHARE = 0.1
+KNOT_ROWS = 50_000  # enough to place the quantiles
+_BLOCK_VALUES = 1 << 18  # written at a time, so that they stay in the cache
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Features come in the order of `columns`: numbers and dates, embeddings, categories, texts."""
+    """Features come in the order of `columns`: scalars, embeddings, categories, texts. Then all the ramps."""
 
     columns: list[Column]
     left_out: dict[str, str]  # with the reason
     missing: tuple[str, ...] = ()  # the user's own marks of an empty cell
     dtype: str = "float64"
-    fills_gaps: bool = True  # False for a bare estimator's columns, whose means are unknown
+    headless: tuple[
+        tuple[str, ...], ...
+    ] = ()  # if training had no header: the names, with and without labels
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Of each column's features, and of the ramps."""
+        return list(map(int, np.cumsum([0, *(column.width for column in self.columns)])))
+
+    @cached_property
+    def _ramped(self) -> dict[int, Scalar]:
+        return {n: c for n, c in enumerate(self.columns) if isinstance(c, Scalar) and c.knots}
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """For each feature, the position of its column."""
+        ramps = [n for n, column in self._ramped.items() for _ in range(column.n_ramps)]
+        return np.append(np.repeat(np.arange(len(self.columns)), np.diff(self._starts)), np.array(ramps, int))
 
     @property
     def n_features(self) -> int:
-        return sum(column.width for column in self.columns)
+        return len(self.owners)
 
     @property
+    def has_ramps(self) -> bool:
+        return bool(self._ramped)
+
+    @cached_property
     def is_sparse(self) -> bool:
-        filled = sum(1 if isinstance(column, Category) else column.width for column in self.columns)
-        return bool(self._of(Text)) or filled < DENSE_SHARE * self.n_features
+        """The ramps have no say, so that they can be added to the other features."""
+        nonzeros = sum(column.nonzeros for column in self.columns)
+        return any(isinstance(c, Text) for c in self.columns) or nonzeros < DENSE_SHARE * self._starts[-1]
 
     def feature_names(self) -> list[str]:
-        return [name for column in self.columns for name in column.feature_names()]
+        ramps = [name for column in self._ramped.values() for name in column.ramp_names()]
+        return [name for column in self.columns for name in column.feature_names()] + ramps
+
+    def weights(self, index: int, coef: Any) -> np.ndarray:
+        """The part of `coef_` that belongs to one column, as features by rows."""
+        return _dense(coef[:, np.flatnonzero(self.owners == index)]).T
+
+    def effects(self, index: int, coef: Any) -> list[Effect]:
+        return self.columns[index].effects(self.weights(index, coef))
 
     def transform(self, batch: Batch) -> Any:
-        """A C-ordered array or, if `is_sparse`, a CSR array."""
-        self._check_names(batch)
-        join = self._join_sparse if self.is_sparse else self._join_dense
-        if not len(batch):
-            return join([np.empty((0, self.n_features))], 0)
-        batch = batch.without(self.missing)
-        blocks = [self._numbers(batch)] if self._of(Number | Date) else []
-        blocks += [column.values(batch) for column in self._of(Embedding)]
-        blocks += [column.features(batch) for column in self._of(Category)]
-        return join(
-            blocks + [half for column in self._of(Text) for half in column.features(batch)], len(batch)
-        )
+        """The features of a table that training has not seen."""
+        return self.adapted(batch).encode(batch)
 
-    def respelled(self, options: ColumnOptions) -> "Encoder":
-        """For a file that writes its numbers, dates or gaps otherwise than the training file did."""
-
-        def changed(column: Column) -> Column:
-            if isinstance(column, Number):
-                return replace(column, decimal=options.decimal, grouped=True) if options.decimal else column
-            return (
-                replace(column, order=options.date_order or column.order)
-                if isinstance(column, Date)
-                else column
-            )
-
-        return replace(
-            self, columns=list(map(changed, self.columns)), missing=(*self.missing, *options.missing)
-        )
-
-    def described(self) -> dict[str, Any]:
-        """For the model file. Lists of texts go as arrays, which keeps them out of its header."""
-        columns = [
-            {"kind": column.kind, **_converted(_fields(column), list, _array)} for column in self.columns
-        ]
-        return {"columns": columns, "left_out": self.left_out, "missing": self.missing, "dtype": self.dtype}
-
-    @classmethod
-    def restored(cls, document: dict[str, Any]) -> "Encoder":
-        entries = [_converted(entry, np.ndarray, _texts) for entry in document["columns"]]
-        return cls(**{**document, "columns": [KINDS[entry.pop("kind")](**entry) for entry in entries]})
-
-    def _of(self, kind: Any) -> list[Any]:
-        return [column for column in self.columns if isinstance(column, kind)]
-
-    def _check_names(self, batch: Batch) -> None:
+    def adapted(self, batch: Batch, options: ColumnOptions = ColumnOptions()) -> "Encoder":  # noqa: B008
+        """The encoder for the table that starts with `batch`. It warns of columns unlike training's."""
         uses = Counter(batch.own_name(column.name) for column in self.columns)
         if alike := [column.name for column in self.columns if uses[batch.own_name(column.name)] > 1]:
             raise ValueError(f"{batch.source} needs a column for each of {listing(alike)}, spelled just so.")
+        batch = batch.without(missing := (*self.missing, *options.missing))
+        numbers = [column for column in self.columns if isinstance(column, Number) and not options.decimal]
+        changed = {column.decimal for column in numbers if column.shows_other_mark(batch)}
+        marks: Any = {  # cells like 1.234 follow the columns that show the change
+            column.name: replace(options, decimal=GROUP_MARKS[column.decimal])
+            for column in numbers
+            if column.decimal in changed and not shows_decimal(batch[column.name], column.decimal)
+        }
+        columns = [column.respelled(batch, marks.get(column.name, options)) for column in self.columns]
+        for column in columns:
+            column.check(batch)
+        is_same = missing == self.missing and all(a is b for a, b in zip(columns, self.columns, strict=True))
+        return self if is_same else replace(self, columns=columns, missing=missing)
 
-    def _numbers(self, batch: Batch) -> np.ndarray:
-        columns = across_columns(lambda column: column.values(batch), self._of(Number | Date), len(batch))
-        mean, scale = np.array([(c.mean, c.scale) for c in self._of(Number | Date)], self.dtype).T
-        values = (np.array(columns, self.dtype).T - mean) / scale
-        gaps = np.isnan(values)
-        if not self.fills_gaps and gaps.any():
-            row, column = np.argwhere(gaps)[0]
-            raise ValueError(
-                f"{batch.where(row)}: the model needs a number in {self.columns[column].name!r}."
+    def encode(self, batch: Batch) -> Any:
+        """A C-ordered array or, if `is_sparse`, a CSR array."""
+        batch = batch.without(self.missing)
+        blocks = across_columns(lambda column: column.features(batch, self.dtype), self.columns, len(batch))
+        blocks += [column.ramps(blocks[n][:, 0]).T for n, column in self._ramped.items()]
+        return _joined(blocks, self.is_sparse, self.dtype)
+
+    def with_ramps(self, X: Any, weights: np.ndarray | None = None) -> "Encoder":
+        """This encoder with ramps between the quantiles of `X`, its features; itself if there are none."""
+        scalars = [n for n, column in enumerate(self.columns) if isinstance(column, Scalar)]
+        if not scalars:
+            return self
+        rows: Any = slice(None)
+        if X.shape[0] > KNOT_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(X.shape[0], KNOT_ROWS, replace=False))
+        sample, columns = _dense(X[rows][:, : self._starts[len(scalars)]]), list[Any](self.columns)
+        for n in scalars:
+            start = self._starts[n]
+            columns[n] = columns[n].with_knots(
+                sample[:, start : start + 2], None if weights is None else weights[rows]
             )
-        values[gaps] = 0
-        return values
+        ramped = replace(self, columns=columns)
+        return ramped if ramped.has_ramps else self
 
-    def _join_dense(self, blocks: list[Any], rows: int) -> np.ndarray:
-        arrays = [block.toarray() if sparse.issparse(block) else block for block in blocks]
-        return np.concatenate(arrays, axis=1, out=np.empty((rows, self.n_features), self.dtype))
+    def add_ramps(self, X: Any) -> Any:
+        """The features without ramps, followed by their ramps."""
+        if not self.has_ramps:
+            return X
+        places = [self._starts[n] for n in self._ramped]
 
-    def _join_sparse(self, blocks: list[Any], rows: int) -> sparse.csr_array:
-        return sparse.hstack([sparse.csr_array(block, dtype=self.dtype) for block in blocks], format="csr")
+        def blocks(part: Any) -> list[Any]:
+            z = np.ascontiguousarray(_dense(part[:, places]).T)
+            return [part, np.concatenate(list(map(Scalar.ramps, self._ramped.values(), z))).T]
+
+        if sparse.issparse(X):
+            return _joined(blocks(X), True, X.dtype)
+        out, step = np.empty((len(X), self.n_features), X.dtype), max(_BLOCK_VALUES // self.n_features, 1024)
+        across_columns(
+            lambda start: np.concatenate(blocks(X[start : start + step]), 1, out[start : start + step]),
+            range(0, len(X), step),
+            len(X),
+        )
+        return out
+
+    def described(self) -> dict[str, Any]:
+        """For the model file."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {"columns": [column.described() for column in self.columns]}
+
+    @classmethod
+    def restored(cls, document: dict[str, Any]) -> "Encoder":
+        return cls(
+            **document | {"columns": [KINDS[entry["kind"]].restored(entry) for entry in document["columns"]]}
+        )
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+def _dense(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X)
 
 
-def _converted(entry: dict[str, Any], kind: type, convert: Any) -> dict[str, Any]:
-    return {key: convert(value) if isinstance(value, kind) else value for key, value in entry.items()}
-
-
-def _array(texts: list[str]) -> np.ndarray:
-    return np.array(texts, object)
-
-
-def _texts(array: np.ndarray) -> Any:
-    return array.tolist() if array.dtype == object else array
+def _joined(blocks: list[Any], is_sparse: bool, dtype: Any) -> Any:
+    if is_sparse:
+        blocks = [sparse.csr_array(block, dtype=dtype) for block in blocks]
+        return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+    out = np.empty((blocks[0].shape[0], sum(block.shape[1] for block in blocks)), dtype)
+    blocks, step = list(map(_dense, blocks)), max(_BLOCK_VALUES // out.shape[1], 1024)
+    for start in range(0, len(out), step):
+        np.concatenate([block[start : start + step] for block in blocks], 1, out[start : start + step])
+    return out

@@ -58,17 +58,26 @@ class Inputs:
             yield Piece(X, labels, [])
 
     def _table_pieces(self, path: Path, target: str | None, keep: Sequence[str]) -> Iterator[Piece]:
-        from hingeline.io.batch import coded
+        from hingeline.io.batch import coded, emptied, is_filled
         from hingeline.io.readers import file_batches
+        from hingeline.tables.spellings import MISSING
 
-        encoder = self._encoder(path).respelled(self.columns)
-        for batch in file_batches(path, self.options, [column.name for column in encoder.columns]):
+        model, encoder = self._encoder(path), None
+        for batch in file_batches(path, self.options, [column.name for column in model.columns]):
+            for column in () if self.encoder else model.columns:  # a bare estimator's means are unknown
+                if (
+                    empty := ~is_filled(emptied(batch.without(self.columns.missing)[column.name], MISSING))
+                ).any():
+                    raise ValueError(
+                        f"{batch.where(empty.argmax())}: the model needs a number in {column.name!r}."
+                    )
+            encoder = encoder or model.adapted(batch, self.columns)
             labels = coded(batch.without(encoder.missing)[target]) if target else None
-            yield Piece(encoder.transform(batch), labels, [coded(batch[name]) for name in keep])
+            yield Piece(encoder.encode(batch), labels, [coded(batch[name]) for name in keep])
 
     def _encoder(self, path: Path) -> Any:
-        from hingeline.tables.columns import Number
         from hingeline.tables.encoder import Encoder
+        from hingeline.tables.scalars import Number
 
         if self.encoder:
             return self.encoder
@@ -76,4 +85,4 @@ class Inputs:
             raise ValueError(
                 f"{path} is a table, but the model knows no column names. Give it LIBSVM or .npz."
             )
-        return Encoder([Number(name, 0.0, 1.0) for name in self.feature_names], {}, fills_gaps=False)
+        return Encoder([Number(name, 0.0, 1.0) for name in self.feature_names], {})

@@ -5,33 +5,45 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hingeline.io.batch import Batch, across_columns, coded, is_numeric
 from hingeline.io.limits import MAX_CATEGORIES
-from hingeline.io.names import Matcher, slips
+from hingeline.io.names import Matcher, listing, slips
 from hingeline.io.options import ColumnOptions, DecimalMark
-from hingeline.tables.columns import Category, Date, Embedding, Number
-from hingeline.tables.encoder import KINDS, Column, Encoder
-from hingeline.tables.spellings import GROUP_MARKS, DateSpelling, NumberSpelling
+from hingeline.tables.columns import Category, Column, Embedding
+from hingeline.tables.cycles import CYCLES
+from hingeline.tables.encoder import KINDS, Encoder
+from hingeline.tables.scalars import Date, Number, Scalar, Time
+from hingeline.tables.spellings import GROUP_MARKS, DateSpelling, NumberSpelling, TimeSpelling
 from hingeline.tables.stats import FEW, ColumnStats
 from hingeline.tables.text import Vocabulary
 
 Passes = Callable[[], Iterable[Batch]]  # each call goes through the training rows again
 
 SENTENCE_WORDS = 5  # a column with this many words a cell is text
-PHRASE_WORDS = 3  # and with this many, if its cells vary too much to be categories
+PHRASE_WORDS = 3  # and with this many, if it has too many values to be categories
 MANY_PHRASES = 100
 STRAY_SHARE = 0.02  # so few other cells among whole numbers are slips, not codes
 
 MANY_VALUES = 20  # a column with no more different values than this is never an identifier
 
+_LEAST_DAYS = {"hour": 0.5, "weekday": 6, "month": 180}  # in less, a cycle only repeats the trend
 _FAR_FUTURE = 29_585  # the end of 2050, in days since 1970
 
-_NAMES_A_ROW = re.compile(r"(^|[\W_])(?i:id|uid|uuid)$|[a-z]I[dD]$|^(?i:id[\W_]|index$|unnamed:? \d+$)")
-_NAMES_A_PERSON = re.compile(r"name$|address$", re.IGNORECASE)
+_NAMES_A_ROW = re.compile(
+    r"(^|[\W_])(?i:id|uid|uuid)$|[a-z]I[dD]$|^(?i:id[\W_]|index$|row[\W_]?names?$|unnamed:? \d+$)"
+)
+_NAMES_A_PLACE = re.compile(
+    r"(^|[\W_])(zip|plz|fips|cep)(\d|[\W_]|$)|(zip|post|postal|pin)[\W_]?code", re.IGNORECASE
+)
+_NAMES_A_CODE = re.compile(r"(^|[\W_])(?i:code)$|[a-z]Code$")
+_NAMES_A_MEASURE = re.compile(r"(^|[\W_])(year|age)s?([\W_]|$)", re.IGNORECASE)  # which may well count up
+_LIKE_A_CODE = re.compile(r"\S*\d\S*|.{0,10}\d{4,}")
 
 
 class TableStats:
@@ -43,10 +55,15 @@ class TableStats:
         self.told = _told(first, reserved, options)
         features = [name for name in first.columns if self.told.get(name) not in ("reserved", "drop")]
         self.stats = {name: ColumnStats(name, options) for name in features}
-        self.seen = set(first.columns)
+        self.time = ColumnStats(first.own_name(options.time), options) if options.time else None
+        self.seen, self.rows = set(first.columns), 0
         self.left_out = {name: "dropped" for name, kind in self.told.items() if kind == "drop"}
+        self.left_out |= {first.own_name(options.group): "group"} if options.group else {}
 
     def add(self, batch: Batch, weights: np.ndarray | None) -> None:
+        self.rows += len(batch)
+        if self.time:  # on its own, since the column may be no feature
+            self.time.add(batch, None)
         if not self.seen.issuperset(batch.columns):
             known = Matcher(list(self.seen))
             for name in batch.columns:
@@ -57,6 +74,7 @@ class TableStats:
         across_columns(lambda name: self.stats[name].add(batch, weights), unknown, len(batch))
 
     def encoder(self, passes: Passes) -> Encoder:
+        self._refuse_stray_cells()
         kinds = {name: self._first_kind(stats) for name, stats in self.stats.items()}
         counts = _count_levels([name for name, kind in kinds.items() if kind == "category"], passes)
         kinds |= {name: self._counted_kind(name, found) for name, found in counts.items()}
@@ -76,6 +94,29 @@ class TableStats:
         is_single = all(c.kind in ("number", "embedding") and self.stats[c.name].is_single for c in columns)
         return Encoder(columns, left_out, tuple(self.options.missing), "float32" if is_single else "float64")
 
+    def time_column(self) -> Scalar | None:
+        if self.time and not (self.time.readings and self.time.best[1].count):
+            raise ValueError(f"Column {self.time.name!r} holds no dates or numbers, as --time needs.")
+        return self.time and self._scaled(self.time)
+
+    def filled(self, encoder: Encoder) -> dict[str, int]:
+        """The number of empty cells that count as the mean, in each column that has any."""
+        scalars = [column for column in encoder.columns if isinstance(column, Scalar) and column.empty_share]
+        return {column.name: self.rows - self.stats[column.name].best[1].count for column in scalars}
+
+    def _refuse_stray_cells(self) -> None:
+        """One message for all columns, so that one more run is enough."""
+        unread = [stats for stats in self.stats.values() if stats.readings and stats.best[1].unread]
+        if not (strays := [stats for stats in unread if stats.name in self.told or _has_stray_cells(stats)]):
+            return
+        (spelling, reading), name = strays[0].best, strays[0].name
+        odd = [f"{listing(sorted(stats.best[1].unread_texts), FEW)} in {stats.name!r}" for stats in strays]
+        raise ValueError(
+            f"{reading.first_unread} is not {spelling}, as {reading.count:,} other cells are. The odd values "
+            f"are {'; '.join(odd[:50])}. Correct them, pass each to --missing, as in "
+            f"{f'{name}={min(reading.unread_texts)[:60]}'!r}, or pass the column to --categorical or --drop."
+        )
+
     def _first_kind(self, stats: ColumnStats) -> str:
         """A kind of column, or the reason to leave it out. A "category" still has to be counted."""
         told = self.told.get(stats.name)
@@ -87,36 +128,51 @@ class TableStats:
             return "empty"
         spelling, reading = stats.best
         if reading.unread:
-            if told or _has_stray_cells(stats):
-                raise ValueError(
-                    f"{reading.first_unread} is not {spelling}, as {reading.count:,} other cells are. "
-                    "Correct it or pass it to --missing, or pass the column to --categorical or --drop."
-                )
-            return "text" if stats.words >= SENTENCE_WORDS * (reading.count + reading.unread) else "category"
-        if not told and reading.is_whole and isinstance(spelling, NumberSpelling):
-            if reading.counts_rows and reading.count > MANY_VALUES:
+            return "text" if stats.words >= SENTENCE_WORDS * stats.cells else "category"
+        if not told and reading.is_whole and isinstance(spelling, NumberSpelling) and not spelling.unit:
+            if (
+                reading.counts_rows
+                and reading.count > MANY_VALUES
+                and not _NAMES_A_MEASURE.search(stats.name)
+            ):
                 return "row number"
-            if _NAMES_A_ROW.search(stats.name):
+            names = (_NAMES_A_ROW, _NAMES_A_PLACE, _NAMES_A_CODE)
+            if stats.is_padded or any(pattern.search(stats.name) for pattern in names):
                 return "category"
         return "number"
 
     def _counted_kind(self, name: str, counts: Counter[str]) -> str:
         filled = counts.total() - counts[""]
         if name not in self.told:
-            is_varied = 2 * len(counts) > filled
-            has_phrases = self.stats[name].words >= PHRASE_WORDS * filled
-            if has_phrases and (is_varied or len(counts) > MANY_PHRASES) and not _NAMES_A_PERSON.search(name):
+            stats, is_varied = self.stats[name], 2 * len(counts) > filled
+            if stats.words >= PHRASE_WORDS * max(stats.cells, 1) and (
+                is_varied or len(counts) > MANY_PHRASES
+            ):
                 return "text"
             if is_varied and len(counts) > MANY_VALUES:
-                return "identifier"
+                sample = list(islice(counts, 1000))
+                are_codes = 2 * sum(bool(_LIKE_A_CODE.fullmatch(text)) for text in sample) > len(sample)
+                is_identifier = (are_codes or _NAMES_A_ROW.search(name)) and not _NAMES_A_PLACE.search(name)
+                return "identifier" if is_identifier else "text"  # postcodes that start alike are neighbours
         if len(counts) > MAX_CATEGORIES:
             raise ValueError(
                 f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories. See --drop."
             )
         return "category"
 
-    def _scaled(self, stats: ColumnStats) -> Number | Date:
+    def _scaled(self, stats: ColumnStats) -> Scalar:
         spelling, reading = stats.best
+        if isinstance(spelling, NumberSpelling):
+            spelling = stats.number_spelling(self.separator, self._settled_marks)
+            reading = stats.readings[spelling]
+        seen: dict[str, Any] = {
+            "mean": float(reading.mean),
+            "scale": reading.scale,
+            "low": float(reading.low),
+        }
+        seen |= {"high": float(reading.high), "empty_share": 1 - reading.count / self.rows}
+        if isinstance(spelling, TimeSpelling):
+            return Time(stats.name, **seen, cycles=("hour",) * bool(reading.high <= 1))
         if isinstance(spelling, DateSpelling):
             if stats.is_ambiguous:
                 raise ValueError(
@@ -128,19 +184,17 @@ class TableStats:
                     f"The years in column {stats.name!r} have two digits, and some come out past 2050, "
                     "as 68 is read as 2068. Write them with four digits, or pass the column to --drop."
                 )
-            return Date(stats.name, float(reading.mean), reading.scale, spelling.order)
-        spelling = stats.number_spelling(self.separator, self._settled_marks)
-        reading = stats.readings[spelling]
+            shown = [name for name in CYCLES if name in reading.cycles]
+            cycles = tuple(name for name in shown if reading.high - reading.low >= _LEAST_DAYS[name])
+            return Date(stats.name, **seen, order=spelling.order, cycles=cycles)
         if not math.isfinite(reading.mean + reading.scale):
             raise ValueError(f"The numbers in column {stats.name!r} are too large to standardise.")
         grouped = bool(self.options.decimal) or GROUP_MARKS[spelling.decimal] in stats.marks
-        return Number(
-            stats.name, float(reading.mean), reading.scale, spelling.decimal, spelling.unit, grouped
-        )
+        return Number(stats.name, **seen, **vars(spelling), grouped=grouped)
 
     @cached_property
     def _settled_marks(self) -> list[DecimalMark]:
-        settled = [stats.best for stats in self.stats.values() if len(stats.readings) == 1]
+        settled = [stats.best for stats in self.stats.values() if len(stats.readings) == 1 and stats.is_text]
         clean = [spelling for spelling, reading in settled if not reading.unread]
         return list({spelling.decimal for spelling in clean if isinstance(spelling, NumberSpelling)})
 
@@ -149,6 +203,7 @@ def _told(first: Batch, reserved: Sequence[str], options: ColumnOptions) -> dict
     """What the user, or a data frame's types, say that columns are."""
     told: dict[str, str] = {}
     lists = {kind: getattr(options, kind) for kind in ("drop", "text", "categorical", "numeric")}
+    lists["drop"] = [*options.drop, *filter(None, [options.group])]
     for kind, names in {"reserved": reserved, **lists}.items():
         for name in map(first.own_name, names):
             if told.setdefault(name, kind) != kind:
@@ -160,8 +215,10 @@ def _told(first: Batch, reserved: Sequence[str], options: ColumnOptions) -> dict
 def _has_stray_cells(stats: ColumnStats) -> bool:
     """Whether a column is measurements with some other cells among them, and not codes like 7 and 7b."""
     spelling, reading = stats.best
-    is_measured = isinstance(spelling, DateSpelling) or not reading.is_whole
+    is_measured = not (isinstance(spelling, NumberSpelling) and reading.is_whole)
     has_notes = reading.high - reading.low > MANY_VALUES and len(reading.unread_texts) <= FEW
+    if isinstance(spelling, TimeSpelling):  # among ratios or verses, or beside "noon"
+        return reading.count > MANY_VALUES and len(reading.unread_texts) <= FEW
     if reading.count <= reading.unread:
         return is_measured and has_notes and reading.count > MANY_VALUES
     is_lone = reading.unread == 1 and reading.count > MANY_VALUES

@@ -23,19 +23,30 @@ _NO_VALUE = (
 )
 MISSING = frozenset(case(mark) for mark in _NO_VALUE for case in (str, str.lower, str.upper, str.title))
 
-GROUP_MARKS = {".": ",", ",": "."}  # by the decimal mark
+GROUP_MARKS: dict[str, DecimalMark] = {".": ",", ",": "."}  # by the decimal mark
 
 _LONGEST = 48  # bytes in a number or a date
+_POWERS = {"[Kk]": "e3", "(MM|M|mn|m)": "e6", "(B|[Bb]n|b)": "e9", "T": "e12"}
+_MULTIPLE = re.compile(rf"(?<=\d) ?({'|'.join(_POWERS)})(?= ?\W?$)")
+_TIME = (
+    r"^(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
+    r" ?(?i:(?P<half>[ap])\.?m\.?)?$"
+)
 _UNIT = re.compile(
     r"[-+(\u2212]?([$€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) ?[-(\d][\d.,' ]*\)?"
     r"|[-+(\u2212]?\d[\d.,' ]*([%$€£¥₹]|°[CF]?|[^\W\d_]{1,4}|(?<= )[^\W\d_]{1,8}(?:/[^\W\d_]{1,4})?[23]?)\)?"
 )
 
 _LIST = re.compile(r"\[\s*([-+.\deE]+[,\s]+){2}[^\]]+\]")  # three or more, since [0, 10] is an interval
+_WRAPPER = r"(np|numpy)\.\w+\(|^(array|tensor)\(|, dtype=[\w.]+|\)"  # as Python prints arrays and their items
+_CUT_LIST = re.compile(
+    r"\[\s*([-+.\deE]+[,\s]+)*(\.\.\.|\u2026)[-+.\deE,\s]*\]|\[([-+.\deE]+[,\s]+){3}[^\]]*\.\.\."
+)
 _DAY_AND_CLOCK = (
     r"^(?P<day>.+?)(?:[T, ]+(?P<clock>\d\d?:\d\d)(?::(?P<second>[0-6]\d)(?:[.,]\d+)?)? ?(?P<zone>.*))?$"
 )
 _CLEAR_DAYS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
+_MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y")
 _ORDERED_DAYS = {
     None: (),
     "dmy": ("%d %m %Y", "%d %m %y"),
@@ -49,6 +60,7 @@ _CLOCKS = ("%H:%M", "%H:%M%z", "%I:%M%p")
 class NumberSpelling:
     decimal: DecimalMark = "."
     unit: str = ""  # a currency sign, % or a unit that may stand beside the digits
+    multiples: bool = False  # whether K, M and B stand for thousands, millions and billions
 
     def read(self, cells: pa.Array) -> np.ndarray:
         if is_numeric(cells.type):
@@ -65,6 +77,8 @@ class NumberSpelling:
         if self.unit:
             cells = pc.replace_substring_regex(cells, f" ?{re.escape(self.unit)} ?", "", max_replacements=1)
         cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
+        for suffix, power in _POWERS.items() if self.multiples else ():
+            cells = pc.replace_substring_regex(cells, f" ?{suffix}$", power)
         whole = r"\d+|[1-9]\d{0,2}(,\d\d)*([, '\x{2019}]\d{3})+"
         fits = pc.match_substring_regex(cells, rf"^[+-]?(({whole})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$")
         digits = pc.replace_substring_regex(pc.if_else(fits, cells, None), r"^\+|[, '\x{2019}]", "")
@@ -77,6 +91,7 @@ class NumberSpelling:
 @dataclass(frozen=True)
 class DateSpelling:
     order: DateOrder | None = None  # None reads only dates that can have one meaning
+    century: int | None = None  # the middle of the years that two digits stand for; None for 1969 to 2068
 
     def read(self, cells: pa.Array) -> np.ndarray:
         """Days since 1970 in UTC, to the second. A time without a zone is taken as it stands."""
@@ -97,8 +112,8 @@ class DateSpelling:
         zone = pc.replace_substring_regex(zone, "^(UTC|GMT)", "")
         zone = pc.replace_substring_regex(zone, r"^([+-]\d\d)$", r"\1:00")
         clocks = coded(pc.binary_join_element_wise(clock, zone, pa.scalar("", clock.type)))
-        formats = _ORDERED_DAYS[self.order] + _CLEAR_DAYS
-        midnight = [_seconds(text, formats) for text in days.texts]
+        formats = _ORDERED_DAYS[self.order] + _CLEAR_DAYS + _MONTHS
+        midnight = [_seconds(text, formats, self.century) for text in days.texts]
         since = [_seconds(text, _CLOCKS) - _seconds("1900", ("%Y",)) if text else 0 for text in clocks.texts]
         seconds = pc.utf8_lpad(second, 1, "0").cast(pa.int64()).fill_null(0).to_numpy()
         return np.asarray((days.spread(midnight, UNREAD) + clocks.spread(since, UNREAD) + seconds) / 86400)
@@ -107,13 +122,45 @@ class DateSpelling:
         return f"a date in {self.order} order" if self.order else "a date like 2024-01-31"
 
 
+@dataclass(frozen=True)
+class TimeSpelling:
+    def read(self, cells: pa.Array) -> np.ndarray:
+        """Days since midnight, to the second."""
+        return _by_distinct_cell(emptied(as_text(cells), MISSING), self._read_text)
+
+    def _read_text(self, cells: pa.Array) -> np.ndarray:
+        *clock, half = pc.extract_regex(cells, _TIME).flatten()
+        hour, minute, second = (
+            pc.utf8_lpad(part, 1, "0").cast(pa.float64()).to_numpy(False) for part in clock
+        )
+        half = pc.utf8_lower(half).to_numpy(False)
+        hour = np.where((half == "") | (hour > 12), hour, hour % 12 + 12 * (half == "p"))
+        return np.asarray(np.nan_to_num((3600 * hour + 60 * minute + second) / 86400, nan=UNREAD))
+
+    def __str__(self) -> str:
+        return "a time like 16:45"
+
+
+Spelling = NumberSpelling | DateSpelling | TimeSpelling
+
+
 def as_lists(cells: pa.Array) -> pa.Array:
     """Cells like `[0.1, 0.2, 0.3]`, which is how CSV holds an embedding, as lists. Others are unchanged."""
-    if not is_text(cells.type) or not _LIST.fullmatch(next(filter(None, (c.as_py() for c in cells)), "")):
+    first = _first_unwrapped(cells)
+    if not _LIST.fullmatch(first):
         return cells
-    items = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \n"), r"[,\s]+")
-    numbers = _cast(items, pa.list_(pa.float64()))
+    bare = pc.replace_substring_regex(cells, _WRAPPER, "") if holds_mark(cells, ")") else cells
+    numbers = _cast(pc.split_pattern_regex(pc.utf8_trim(bare, "[] \n"), r"[,\s]+"), pa.list_(pa.float64()))
     return cells if numbers is None else numbers
+
+
+def is_cut_list(cells: pa.Array) -> bool:
+    """Whether the cells are like `[0.1 0.2 ... 0.9]`, which is how NumPy prints a long array."""
+    return bool(_CUT_LIST.fullmatch(_first_unwrapped(cells)))
+
+
+def _first_unwrapped(cells: pa.Array) -> str:
+    return re.sub(_WRAPPER, "", pc.first(cells).as_py() or "") if is_text(cells.type) else ""
 
 
 def holds_mark(cells: pa.Array, mark: str) -> bool:
@@ -128,10 +175,34 @@ def fits_both_marks(cells: pa.Array, mark: str) -> np.ndarray:
     return np.asarray(fits.fill_null(False).to_numpy(zero_copy_only=False))
 
 
-def usual_unit(texts: list[str]) -> str:
-    """The unit that stands beside most of these numbers, if one does."""
-    found = (_UNIT.fullmatch(unicodedata.normalize("NFKC", text)) for text in texts if len(text) <= _LONGEST)
-    units = Counter(match[1] or match[2] for match in found if match)
+def shows_decimal(cells: pa.Array, mark: str) -> bool:
+    """Whether some cell has `mark` where it cannot set off thousands."""
+    last = rf"^[^{mark}]*[{mark}](\d\d?|\d{{4,}})($|[^\d.,][^.,]*$)"
+    first = rf"^[^\d.,]*(0?|\d{{4,}}|\d+[^\d{mark}][^{mark}]*\d)[{mark}]\d+[^.,]*$"
+    return holds_mark(cells, mark) and pc.any(pc.match_substring_regex(cells, f"{last}|{first}")).as_py()
+
+
+def lacks_percent(cells: pa.Array, values: np.ndarray) -> np.ndarray:
+    has_sign = pc.match_substring_regex(as_text(cells), "[%\uff05]").fill_null(True).to_numpy(False)
+    return np.asarray(~has_sign & (np.abs(values) > 0))
+
+
+def usual_unit(texts: list[str]) -> tuple[str, bool]:
+    """The unit that stands beside most of these numbers, if one does, and whether they are like $1.3M."""
+    texts = [unicodedata.normalize("NFKC", text[: _LONGEST + 1]) for text in texts]
+    suffixes = {match[1].upper() for text in texts if (match := _MULTIPLE.search(text))}
+    bare = [_MULTIPLE.sub("", text) for text in texts]
+    unit = _unit(bare)
+    # One suffix alone may be kelvins or metres.
+    if len(suffixes) + bool(unit) > 1 and not any(
+        re.search(r"[^\W\d]", text.replace(unit, "")) for text in bare
+    ):
+        return unit, True
+    return _unit(texts), False
+
+
+def _unit(texts: list[str]) -> str:
+    units = Counter(match[1] or match[2] for match in map(_UNIT.fullmatch, texts) if match)
     return next((unit for unit, count in units.most_common(1) if 2 * count > len(texts)), "")
 
 
@@ -155,9 +226,11 @@ def _by_distinct_cell(cells: pa.Array, read: Callable[[pa.Array], np.ndarray]) -
 
 
 @functools.lru_cache(maxsize=1 << 17)
-def _seconds(text: str, formats: tuple[str, ...]) -> float:
+def _seconds(text: str, formats: tuple[str, ...], century: int | None = None) -> float:
     for form in formats:
         with suppress(ValueError):
             moment = datetime.strptime(text, form)
+            if century and "%y" in form:
+                moment = moment.replace(year=moment.year + 100 * round((century - moment.year) / 100))
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return UNREAD

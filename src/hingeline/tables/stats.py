@@ -10,26 +10,34 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 
-from hingeline.io.batch import Batch, as_text, emptied, is_list, is_numeric, pc
+from hingeline.io.batch import Batch, as_text, emptied, is_filled, is_list, is_numeric, is_text, pc
 from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
+from hingeline.tables import cycles
 from hingeline.tables.spellings import (
     GROUP_MARKS,
     MISSING,
     DateSpelling,
     NumberSpelling,
+    Spelling,
+    TimeSpelling,
     as_lists,
     holds_mark,
+    is_cut_list,
     usual_unit,
 )
 
-Spelling = NumberSpelling | DateSpelling
-
 FEW = 10  # different cells that can be notes among measurements, such as "unknown" and "<0.1"
 
+_SPAN_OF_ROW_NUMBERS = 3  # a training part keeps at least a third of the rows
 _SINGLE = (pa.float16(), pa.float32(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16())
 _PLAIN = re.compile(r"(-?\d+(\.\d+)?([eE][+-]?\d+)?\n)+", re.ASCII)
 _SHOWS_A_POINT = re.compile(r"\.(?!\d{3}\b)|\b0\.")  # one that cannot set off thousands
 _LIKE_A_DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})[-/., ]+(\d\d?|[A-Za-z]{3,9})[-/., ]+\d{1,4}(?!\d)")
+_LIKE_A_MONTH = re.compile(
+    r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(0?[1-9]|1[0-2])/(19|20)\d\d|[JFMASOND][a-z]{2,8}[- ](19|20)\d\d"
+)
+_LIKE_A_TIME = re.compile(r"\d{1,3}:[0-5]\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)?", re.IGNORECASE)
+_PADDED_CODE = re.compile(r"^0\d{3,}$", re.MULTILINE)
 _LONG_YEAR = re.compile(r"[^:]*\d{4}")
 # Chinese, Japanese and Thai put no spaces between words, which are about two characters long.
 _WORD_BREAK = r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}"
@@ -48,6 +56,8 @@ class Reading:
     high: float = -math.inf
     is_whole: bool = True
     digest: int = 0  # tells whether two spellings gave the same values
+    rises: bool = True  # whether each value is above the last
+    cycles: set[str] = field(default_factory=set)  # that its dates show
     unread: int = 0
     first_unread: str = ""
     unread_texts: set[str] = field(default_factory=set)
@@ -58,6 +68,7 @@ class Reading:
             return
         values = values.astype(np.float64)
         weight = len(values) if weights is None else weights.sum()
+        self.rises = self.rises and values[0] > self.high and bool((np.diff(values) > 0).all())
         self.count, self.weight = self.count + len(values), self.weight + weight
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
         self.is_whole = self.is_whole and bool((values == np.rint(values)).all())
@@ -78,16 +89,18 @@ class Reading:
 
     @property
     def counts_rows(self) -> bool:
-        """Whether the values are 0, 1, 2... or 1, 2, 3..., in any order."""
-        is_run = self.is_whole and self.high - self.low + 1 == self.count
-        return is_run and self.low in (0, 1) and 2 * self.total == self.count * (self.low + self.high)
+        """Whether whole values are n, n + 1, n + 2... in any order, or count up with few gaps."""
+        span = self.high - self.low + 1
+        is_run = span == self.count and 2 * self.total == self.count * (self.low + self.high)
+        return is_run or (self.rises and span <= _SPAN_OF_ROW_NUMBERS * self.count)
 
 
 class ColumnStats:
     def __init__(self, name: str, options: ColumnOptions) -> None:
         self.name, self.options = name, options
-        self.words = 0
-        self.has_short_years = False
+        self.words = self.cells = 0  # of the cells that were not all numbers or dates
+        self.is_padded = False  # whether it is like 02134
+        self.is_text = self.has_short_years = False
         self.marks: set[str] = set()  # of '.' and ',', those seen where they might set off thousands
         self.width: int | None = None  # of an embedding
         self.is_single = True  # whether float32 holds the values as the source does
@@ -97,14 +110,22 @@ class ColumnStats:
         cells = batch[self.name] if self.readings else as_lists(batch[self.name])
         if cells.null_count == len(cells):
             return
+        self.is_text |= is_text(cells.type)
         self.is_single &= (cells.type.value_type if is_list(cells.type) else cells.type) in _SINGLE
         if is_list(cells.type):
             self.width = self.width or pc.max(pc.list_value_length(cells)).as_py()
             return
         if not self.readings:
+            if is_cut_list(cells):
+                raise ValueError(
+                    f"{batch.quote(self.name, is_filled(cells).argmax())} is a list whose values were lost: "
+                    "'...' stands in their place. Save the table as Parquet, or with its arrays as lists."
+                )
             self.readings = {spelling: Reading() for spelling in self._spellings(cells)}
         for spelling, reading in self.readings.items():
-            self._read(batch, spelling.read(cells), weights, reading)
+            self._read(batch, values := spelling.read(cells), weights, reading)
+            if isinstance(spelling, DateSpelling) and len(reading.cycles) < len(cycles.CYCLES):
+                reading.cycles |= cycles.shown(values[np.isfinite(values)])
         fewest = min((reading.unread for reading in self.readings.values()), default=0)
         self.readings = {key: reading for key, reading in self.readings.items() if reading.unread == fewest}
         marks = {GROUP_MARKS[key.decimal] for key in self.readings if isinstance(key, NumberSpelling)}
@@ -113,6 +134,7 @@ class ColumnStats:
             texts, counts = as_text(cells).drop_null().value_counts().flatten()
             words = pc.count_substring_regex(texts, _WORD_BREAK).to_numpy() + 1
             self.words += int(words @ counts.to_numpy())
+            self.cells += len(cells) - cells.null_count
 
     @property
     def best(self) -> tuple[Spelling, Reading]:
@@ -157,8 +179,12 @@ class ColumnStats:
         orders = [order] if order else [None, *get_args(DateOrder)]
         has_dates = 2 * sum(bool(_LIKE_A_DATE.match(text)) for text in sample) > len(sample)
         self.has_short_years = has_dates and not any(_LONG_YEAR.match(text) for text in sample)
+        has_dates = has_dates or all(map(_LIKE_A_MONTH.fullmatch, sample))
+        if 2 * sum(bool(_LIKE_A_TIME.fullmatch(text)) for text in sample) > len(sample):
+            return [TimeSpelling()]
+        self.is_padded = bool(_PADDED_CODE.search(lines)) and len(set(map(len, sample))) == 1
         unit = usual_unit(sample)
-        return [*(NumberSpelling(mark, unit) for mark in marks), *map(DateSpelling, orders * has_dates)]
+        return [*(NumberSpelling(mark, *unit) for mark in marks), *map(DateSpelling, orders * has_dates)]
 
     def _read(self, batch: Batch, values: np.ndarray, weights: np.ndarray | None, reading: Reading) -> None:
         if len(self.readings) > 1:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from hingeline.io.batch import Batch, coded, is_filled, is_list
+from hingeline.io.batch import Batch, as_text, coded, is_filled, is_list
 from hingeline.io.labels import Labels
 from hingeline.io.limits import check_classes, check_model_size
 from hingeline.io.names import PLAIN_NUMBER, folded, loose
@@ -15,6 +16,7 @@ from hingeline.io.options import ColumnOptions
 from hingeline.io.training_set import Encoded, Progress, TrainingSet
 from hingeline.tables.encoder import Encoder
 from hingeline.tables.meanings import TableStats
+from hingeline.tables.scalars import Scalar
 from hingeline.tables.spellings import MISSING
 from hingeline.tables.stats import ColumnStats
 
@@ -47,9 +49,9 @@ class TableSet(TrainingSet):
         self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
         _warn_of_odd_labels(self.labels.names, options.exact_labels)
         _warn_of_lone_ends(self._ends, counts)
-        self.encoder = self._stats.encoder(
-            lambda: (batch for shard in shards for batch in self._usable(shard))
-        )
+        self.encoder = self._stats.encoder(self._all)
+        self.filled = self._stats.filled(self.encoder)
+        self._time = self._stats.time_column()
         self.n_features, self.is_sparse = self.encoder.n_features, self.encoder.is_sparse
         self.dtype = self.encoder.dtype
         check_model_size(self.n_features, len(counts))
@@ -57,9 +59,13 @@ class TableSet(TrainingSet):
     def batches(self, shard: Any) -> Iterator[Encoded]:
         for batch in self._usable(shard):
             y = self.labels.values[self.labels.indices(coded(batch[self.target]))]
-            yield Encoded(self.encoder.transform(batch), y, self._weights(batch))
+            yield Encoded(self.encoder.encode(batch), y, self._weights(batch))
 
     def whole(self) -> Encoded:
+        if self.options.group:
+            self.groups = _group_codes([batch[self.options.group] for batch in self._all()])
+        if self._time:
+            self.times = np.concatenate([_times(self._time, batch) for batch in self._all()])
         self._kept = {shard: _drained(deque(batches)) for shard, batches in self._kept.items()}
         encoded = super().whole()
         self._kept = {}
@@ -76,6 +82,7 @@ class TableSet(TrainingSet):
             check_classes(len(counts), f"Column {self.target!r}")
             self.rows[shard] += len(batch)
             self.skipped += unlabelled
+            self.weightless += len(raw) - len(batch) - unlabelled
             progress(sum(self.rows.values()))
             kept += [batch] if keep else []
             if len(batch) and last is None:
@@ -90,6 +97,9 @@ class TableSet(TrainingSet):
     def _note_end(self, batch: Batch, row: int) -> None:
         if batch.separator:
             self._ends[coded(batch[self.target][row : row + 1]).texts[0]] = batch.where(row)
+
+    def _all(self) -> Iterator[Batch]:
+        return (batch for shard in self.rows for batch in self._usable(shard))
 
     def _usable(self, shard: Any) -> Iterable[Batch]:
         return self._kept.get(shard) or (self._selected(batch)[0] for batch in self._read(shard))
@@ -113,6 +123,19 @@ class TableSet(TrainingSet):
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             raise ValueError(f"{batch.quote(name, wrong.argmax())} is not a weight: {spelling}, at least 0.")
         return weights
+
+
+def _group_codes(parts: list[pa.Array]) -> np.ndarray:
+    """A row with no group is one of its own."""
+    codes = coded(pa.concat_arrays(list(map(as_text, parts)))).codes
+    return np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
+
+
+def _times(column: Scalar, batch: Batch) -> np.ndarray:
+    times = column.values(batch)
+    if (empty := np.isnan(times)).any():
+        raise ValueError(f"{batch.where(empty.argmax())} has no time in column {column.name!r}. See --time.")
+    return times
 
 
 def _drained(batches: deque[Batch]) -> Iterator[Batch]:

@@ -1,57 +1,83 @@
-"""Text as tf-idf of words, word pairs, and runs of two to five characters."""
+"""Text as tf-idf of words, word pairs, and runs of two to five characters.
 
-from collections import Counter
+The features are those of scikit-learn's TfidfVectorizer. Each different token is cut up only once, and
+documents are sparse counts of tokens, so no Python code runs for each word of a document.
+"""
+
+import re
+import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar
+from functools import cache, cached_property
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from hingeline.io.batch import Batch, as_text
+from hingeline.io.batch import Batch, across_columns, as_text, pc
 from hingeline.io.names import plain
+from hingeline.tables.columns import Column
 
 MAX_TERMS = 200_000  # of each of the two sorts, in one column; the commonest are kept
 ROWS_TO_DROP_LONE_TERMS = 100  # from here on a term of one row only says more about that row than its class
+LONGEST_RUN = 5
 
-# Saved vocabularies rest on these settings.
-_WORDS = {"ngram_range": (1, 2), "token_pattern": r"\w+", "lowercase": False}
-_RUNS = {"analyzer": "char_wb", "ngram_range": (2, 5), "lowercase": False}
+_TEXT = pa.large_string()
+_NOTHING, _SPACE = pa.scalar("", _TEXT), pa.scalar(" ", _TEXT)
+
+
+class Terms(NamedTuple):
+    """The terms of some rows: `texts[ids[n]]` occurs in row `rows[n]`."""
+
+    texts: pa.Array
+    rows: np.ndarray
+    ids: np.ndarray
+    n_rows: int
+
+    def counts(self, vocabulary: dict[str, int] | None = None) -> sparse.csr_array:
+        """Rows by terms: these, or those of the vocabulary."""
+        rows, ids, width = self.rows, self.ids, len(self.texts)
+        if vocabulary is not None:
+            texts = self.texts.to_numpy(zero_copy_only=False)
+            ids = np.fromiter(map(vocabulary.get, texts, repeat(-1)), np.int32, width)[ids]
+            rows, ids, width = rows[ids >= 0], ids[ids >= 0], len(vocabulary)
+        # Going through CSC sorts each row in linear time.
+        by_term = sparse.coo_array((np.ones(len(ids), np.int32), (rows, ids)), (self.n_rows, width)).tocsc()
+        return by_term.tocsr()
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class Text(Column):
     """The words' features, then the runs'. Each half has sublinear counts and unit length."""
 
-    kind: ClassVar = "text"
-    name: str
+    kind, treatment = "text", "tf-idf of words and runs of characters"
     words: list[str]
     word_idf: np.ndarray
     runs: list[str]
     run_idf: np.ndarray
+    keeps_marks: bool = False  # whether combining marks, such as Hindi's vowels, are part of a word
+    empty_share: float = 0.0
 
     @property
     def width(self) -> int:
         return len(self.words) + len(self.runs)
 
     @cached_property
-    def _counters(self) -> tuple[CountVectorizer, CountVectorizer]:
-        return CountVectorizer(vocabulary=self.words, **_WORDS), CountVectorizer(
-            vocabulary=self.runs, **_RUNS
-        )
+    def _vocabularies(self) -> list[dict[str, int]]:
+        return [{term: n for n, term in enumerate(terms)} for terms in (self.words, self.runs)]
 
-    def features(self, batch: Batch) -> list[sparse.csr_array]:
-        documents, (words, runs) = _documents(batch, self.name), self._counters
-        halves = []
-        if self.words:
-            halves.append(_weighted(words.transform(documents), self.word_idf))
-        if self.runs:
-            counts, tokens = _tokens(documents)
-            product = counts.tocsc() @ runs.transform(tokens).tocsc()  # to CSR, this sorts in linear time
-            halves.append(_weighted(product.tocsr(), self.run_idf))
-        return halves
+    def features(self, batch: Batch, dtype: str) -> sparse.csr_array:
+        tokens, (words, runs) = _tokens(batch, self.name), self._vocabularies
+
+        def half(of_words: bool) -> sparse.csr_array:
+            if of_words:
+                return _weighted(_words(tokens, self.keeps_marks).counts(words), self.word_idf)
+            product = tokens.counts().tocsc() @ _runs(tokens.texts).counts(runs).tocsc()
+            return _weighted(product.tocsr(), self.run_idf)
+
+        return sparse.hstack(across_columns(half, [True, False], len(tokens.ids)), format="csr")
 
     def feature_names(self) -> list[str]:
         words = [f"{self.name}: {word}" for word in self.words]
@@ -62,57 +88,104 @@ class Vocabulary:
     """Counts the rows that hold each term, batch by batch."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.rows = name, 0
-        self.words: Counter[str] = Counter()
-        self.runs: Counter[str] = Counter()
+        self.name, self.rows, self.empty = name, 0, 0
+        self._halves = [pa.table({"term": pa.array([], _TEXT), "rows": np.empty(0, int)})] * 2
 
     def add(self, batch: Batch) -> None:
-        documents = _documents(batch, self.name)
-        self.rows += len(documents)
-        for terms in map(CountVectorizer(**_WORDS).build_analyzer(), documents):
-            self.words.update(set(terms))
-        counts, tokens = _tokens(documents)
-        if tokens:
-            counter = CountVectorizer(**_RUNS)
-            runs = counts @ counter.fit_transform(tokens)
-            rows = np.bincount(runs.indices).tolist()
-            self.runs.update({run: rows[index] for run, index in counter.vocabulary_.items()})
-        self.words, self.runs = _bounded(self.words), _bounded(self.runs)
+        tokens = _tokens(batch, self.name)
+        self.rows, self.empty = self.rows + len(batch), self.empty + batch[self.name].null_count
+
+        def half(of_words: bool) -> pa.Table:
+            terms = _words(tokens, True) if of_words else _runs(tokens.texts)
+            counts = terms.counts() if of_words else tokens.counts() @ terms.counts()
+            found = pa.table({"term": terms.texts, "rows": counts.count_nonzero(axis=0).astype(int)})
+            table = pa.concat_tables([self._halves[not of_words], found])
+            # Forget the rarest terms when there are far more than can be kept.
+            return table if len(table) <= 15 * MAX_TERMS else _commonest(table, 8 * MAX_TERMS, 1)
+
+        self._halves = across_columns(half, [True, False], len(tokens.ids))
 
     def column(self) -> Text:
-        return Text(self.name, *self._chosen(self.words), *self._chosen(self.runs))
+        words, runs = across_columns(self._chosen, self._halves, len(self._halves[1]))
+        return Text(self.name, words[0], words[1], runs[0], runs[1], True, self.empty / max(self.rows, 1))
 
-    def _chosen(self, counts: Counter[str]) -> tuple[list[str], np.ndarray]:
-        terms = sorted(_commonest(counts, MAX_TERMS, 2 if self.rows >= ROWS_TO_DROP_LONE_TERMS else 1))
-        return terms, np.log((1 + self.rows) / (1 + np.array([counts[term] for term in terms]))) + 1
+    def _chosen(self, table: pa.Table) -> tuple[list[str], np.ndarray]:
+        table = _commonest(table, MAX_TERMS, 2 if self.rows >= ROWS_TO_DROP_LONE_TERMS else 1).sort_by("term")
+        return table["term"].to_numpy().tolist(), np.log((1 + self.rows) / (1 + table["rows"].to_numpy())) + 1
 
 
-def _commonest(counts: Counter[str], most: int, least_rows: int) -> list[str]:
+def _commonest(table: pa.Table, most: int, least_rows: int) -> pa.Table:
     """At most `most` terms. Terms of equal count stay or go together, so that their order does not matter."""
-    if len(counts) > most:
-        least_rows = max(least_rows, np.sort(np.fromiter(counts.values(), int))[-most - 1] + 1)
-    return [term for term, rows in counts.items() if rows >= least_rows]
+    terms = table["term"].combine_chunks().dictionary_encode()
+    rows = np.bincount(terms.indices.to_numpy(), table["rows"].to_numpy()).astype(int)
+    if len(rows) > most:
+        least_rows = max(least_rows, np.partition(rows, -most - 1)[-most - 1] + 1)
+    return pa.table({"term": terms.dictionary, "rows": rows}).filter(rows >= least_rows)
 
 
-def _bounded(counts: Counter[str]) -> Counter[str]:
-    """Forget the rarest terms when there are far more than can be kept."""
-    if len(counts) <= 15 * MAX_TERMS:
-        return counts
-    return Counter({term: counts[term] for term in _commonest(counts, 8 * MAX_TERMS, 1)})
+def _tokens(batch: Batch, name: str) -> Terms:
+    """What stands between spaces."""
+    documents = pa.array([plain(text or "") for text in as_text(batch[name]).to_numpy(False)], _TEXT)
+    lists = pc.utf8_split_whitespace(documents)
+    tokens = lists.flatten().dictionary_encode()
+    return Terms(tokens.dictionary, _owners(lists), tokens.indices.to_numpy(), len(batch))
 
 
-def _documents(batch: Batch, name: str) -> list[str]:
-    return [plain(text or "") for text in as_text(batch[name]).to_pylist()]
+def _words(tokens: Terms, keeps_marks: bool) -> Terms:
+    """The words, and the pairs of neighbours."""
+    find = _word_pattern(keeps_marks and not pc.all(pc.string_is_ascii(tokens.texts)).as_py()).findall
+    lists = pa.array(list(map(find, tokens.texts.to_numpy(False))), pa.list_(_TEXT))
+    words = lists.flatten().dictionary_encode()
+    in_order = pa.ListArray.from_arrays(lists.offsets, words.indices).take(tokens.ids)
+    rows, ids, size = tokens.rows[_owners(in_order)], in_order.flatten().to_numpy(), len(words.dictionary)
+    is_pair = rows[1:] == rows[:-1]
+    pairs = pa.array((ids[:-1].astype(np.int64) * size + ids[1:])[is_pair]).dictionary_encode()
+    first, second = map(words.dictionary.take, np.divmod(pairs.dictionary.to_numpy(), max(size, 1)))
+    texts = pa.concat_arrays([words.dictionary, pc.binary_join_element_wise(first, second, _SPACE)])
+    ids = np.concatenate([ids, pairs.indices.to_numpy() + size])
+    return Terms(texts, np.concatenate([rows, rows[1:][is_pair]]), ids, tokens.n_rows)
 
 
-def _tokens(documents: list[str]) -> tuple[sparse.csr_array, list[str]]:
-    """Each document's counts of the tokens. Runs stay inside a token, so each is cut up only once."""
-    if not any(documents):
-        return sparse.csr_array((len(documents), 0), dtype=np.int64), []
-    counter = CountVectorizer(analyzer=str.split)
-    return counter.fit_transform(documents), counter.get_feature_names_out().tolist()
+def _runs(tokens: pa.Array) -> Terms:
+    """The runs in each token, which has a space at either end. A run is a shorter one and a character."""
+    padded = pc.binary_join_element_wise(_SPACE, tokens, _SPACE, _NOTHING)
+    lengths = pc.utf8_length(padded).to_numpy()
+    points = np.frombuffer("".join(padded.to_numpy(False)).encode("utf-32-le"), np.uint32)
+    owners = np.repeat(np.arange(len(tokens), dtype=np.int32), lengths)
+    coded = pa.array(points).dictionary_encode()
+    characters, letters = pa.array(map(chr, coded.dictionary.to_pylist()), _TEXT), coded.indices.to_numpy()
+    room = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(points))  # up to the token's end
+    starts = np.flatnonzero((lengths > 2)[owners])  # spaces at a document's ends leave an empty token
+    texts, ids, found, done = characters, letters[starts], [], 0
+    for size in range(2, LONGEST_RUN + 1):
+        fits = room[starts] >= size
+        starts = starts[fits]
+        codes = ids[fits].astype(np.int64) * len(characters) + letters[starts + size - 1]
+        runs = pa.array(codes).dictionary_encode()
+        shorter, last = np.divmod(runs.dictionary.to_numpy(), max(len(characters), 1))
+        texts = pc.binary_join_element_wise(texts.take(shorter), characters.take(last), _NOTHING)
+        ids = runs.indices.to_numpy()
+        found.append((texts, owners[starts], ids + done))
+        done += len(texts)
+    all_texts, rows, all_ids = zip(*found, strict=True)
+    return Terms(pa.concat_arrays(all_texts), np.concatenate(rows), np.concatenate(all_ids), len(tokens))
+
+
+def _owners(lists: pa.Array) -> np.ndarray:
+    return np.repeat(np.arange(len(lists), dtype=np.int32), np.diff(lists.offsets.to_numpy()))
+
+
+@cache
+def _word_pattern(keeps_marks: bool) -> re.Pattern[str]:
+    """Python's \\w leaves out combining marks."""
+    points = map(chr, range(0x300, 0x1F000) if keeps_marks else ())
+    marks = "".join(point for point in points if unicodedata.category(point)[0] == "M")
+    return re.compile(rf"\w[\w{marks}]*")
 
 
 def _weighted(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    values = (np.log(counts.data) + 1) * idf[counts.indices]
-    return normalize(sparse.csr_array((values, counts.indices, counts.indptr), counts.shape), copy=False)
+    values = np.log(counts.data, dtype=float)
+    values += 1
+    values *= idf[counts.indices]
+    X = sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+    return normalize(X, copy=False) if X.nnz else X

@@ -1,15 +1,13 @@
 """LIBLINEAR's text format: a header, then one line of weights for each feature and one for the intercept."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
+from scipy.sparse import issparse
 
 from hingeline.estimators.parts import Parts
 from hingeline.io.names import PLAIN_NUMBER, listing
-
-if TYPE_CHECKING:
-    from hingeline.tables.encoder import Encoder
 
 _LABEL_RANGE = range(-(2**31), 2**31)  # a C int
 _BLOCK = 1 << 18  # weights formatted at a time
@@ -20,7 +18,8 @@ def write(model: Parts, path: Path) -> None:
     labels = _integer_labels(estimator.classes_)
     if getattr(estimator, "index_base_", 1) == 0:
         _refuse("it was trained on a file that counts features from 0, and LIBLINEAR counts them from 1")
-    coef, intercept = estimator.coef_, estimator.intercept_
+    coef, intercept = estimator.coef_, estimator.intercept_ - getattr(estimator, "threshold_", 0.0)
+    coef = coef.toarray() if issparse(coef) else coef
     if model.encoder is not None:
         coef, intercept = _unscaled(coef, intercept, model.encoder)
     header = {
@@ -60,17 +59,20 @@ def _is_c_int(label: Any) -> bool:
     return isinstance(label, int | float) and label == int(label) and int(label) in _LABEL_RANGE
 
 
-def _unscaled(coef: np.ndarray, intercept: np.ndarray, encoder: "Encoder") -> tuple[np.ndarray, np.ndarray]:
+def _unscaled(coef: np.ndarray, intercept: np.ndarray, encoder: Any) -> tuple[np.ndarray, np.ndarray]:
     """Weights for a table's raw values. Only standardising folds into them, and no column may be skipped."""
     columns: list[Any] = encoder.columns
     if len(columns) == 1 and columns[0].kind == "embedding":
         return coef, intercept
     if others := [column.name for column in columns if column.kind != "number"]:
         _refuse(f"LIBLINEAR reads plain numbers only, and cannot encode the columns {listing(others, 5)}")
+    if encoder.has_ramps:
+        _refuse("LIBLINEAR cannot compute its ramps; train with --no-ramps, or in Python with ramps=False")
     if encoder.left_out:
         _refuse(f"LIBLINEAR goes by position, and cannot skip the columns {listing(encoder.left_out, 5)}")
-    if marks := list(filter(PLAIN_NUMBER.fullmatch, encoder.missing)):
+    if marks := list(filter(PLAIN_NUMBER.fullmatch, (mark.rpartition("=")[2] for mark in encoder.missing))):
         _refuse(f"LIBLINEAR cannot fill in the values that stand for missing ones: {listing(marks)}")
+    coef = coef[:, np.unique(encoder.owners, return_index=True)[1]]  # without the flags of empty cells
     coef = coef / [column.scale for column in columns]
     return coef, intercept - coef @ [column.mean for column in columns]
 
