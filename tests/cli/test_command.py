@@ -117,7 +117,7 @@ def test_a_table_to_predict_on_may_differ(tmp_path, penguin_model):
     frame, path = pd.read_csv(PENGUINS)[::50].drop(columns="species"), tmp_path / "new.csv"
     expected = hingeline.load(penguin_model).predict(frame.assign(island=None)).tolist()
     frame.assign(note="x", island="Atlantis").to_csv(path, sep=";", decimal=",")
-    assert "line 2: '39,1'" in refusal("predict", penguin_model, path)
+    assert [row["prediction"] for row in predictions(penguin_model, path)] == expected
     assert [row["prediction"] for row in predictions(penguin_model, path, "--decimal", ",")] == expected
     frame.drop(columns="year").to_csv(path)
     assert "no column 'year'" in refusal("predict", penguin_model, path)

@@ -60,9 +60,11 @@ def test_every_type_of_column(tmp_path):
     model = TableSVM().fit(frame, [0, 1, 0, 1])
     spread = np.array([-1, 0, 0, 1]) * 1.5**0.5
     features = dense(model.transform(frame))
-    assert np.allclose(features[:, :10:2], spread[:, None])
-    assert features[:, 10:12].tolist() == [[1, 2], [3, 4], [0, 0], [5, 6]]
-    assert list(model.get_feature_names_out()[12:]) == [
+    columns = list(model.get_feature_names_out())
+    for name in ("day", "zoned", "wait", "price", "mixed"):
+        assert np.allclose(features[:, columns.index(name)], spread)
+    assert features[:, -7:-5].tolist() == [[1, 2], [3, 4], [0, 0], [5, 6]]
+    assert list(model.get_feature_names_out()[-5:]) == [
         "grade=2",
         "grade=(empty)",
         "grade=1",
