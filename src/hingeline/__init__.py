@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hingeline.estimators.linear_svm_cv import LinearSVMCV as LinearSVMCV
     from hingeline.estimators.loading import load as load
     from hingeline.estimators.minibatch_svm import MiniBatchSVM as MiniBatchSVM
+    from hingeline.estimators.multilabel_svm import MultiLabelSVM as MultiLabelSVM
     from hingeline.estimators.table_svm import TableSVM as TableSVM
 
 __version__ = "0.1.0"
@@ -18,6 +19,7 @@ _HOMES = {
     "LinearSVM": "hingeline.estimators.linear_svm",
     "LinearSVMCV": "hingeline.estimators.linear_svm_cv",
     "MiniBatchSVM": "hingeline.estimators.minibatch_svm",
+    "MultiLabelSVM": "hingeline.estimators.multilabel_svm",
     "NotSeparableError": "hingeline.errors",
     "TableSVM": "hingeline.estimators.table_svm",
     "load": "hingeline.estimators.loading",

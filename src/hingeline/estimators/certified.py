@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from hingeline.estimators.base import lazy_on_dask
+from hingeline.estimators.base import dense_coef, lazy_on_dask
 from hingeline.estimators.calibration import CalibratedClassifier
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.penalty import PENALTIES
@@ -86,19 +86,21 @@ class CertifiedClassifier(CalibratedClassifier):
 
     def _weights(self) -> np.ndarray:
         """``coef_`` in the units of the problem that was solved."""
-        return self.coef_ if self.scale_ is None else self.coef_ * self.scale_
+        return dense_coef(self) if self.scale_ is None else dense_coef(self) * self.scale_
 
     def _training_multipliers(self) -> Multipliers:
         check_is_fitted(self)
-        if getattr(self, "_multipliers", None) is None:
+        if (multipliers := getattr(self, "_multipliers", None)) is None:
             raise AttributeError("support_ and dual_coef_ describe training rows, which a saved model omits.")
-        return self._multipliers
+        return multipliers
 
     def warm(self) -> WarmStart | None:
         """The previous fit, if ``warm_start`` asks for it."""
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        return WarmStart(self.classes_, self.coef_, self.intercept_, getattr(self, "_multipliers", None))
+        return WarmStart(
+            self.classes_, dense_coef(self), self.intercept_, getattr(self, "_multipliers", None)
+        )
 
     def adopt(self, solution: Solution) -> None:
         """Set the fitted attributes, and warn if the gap is open."""

@@ -54,6 +54,19 @@ def lazily(estimator: Any, method: str, X: Any) -> Any:
     return map_rows(getattr(model, method), X, getattr(model, method)(row)[:0])
 
 
+def lazily_paired(estimator: Any, method: str, X: Any, *arguments: Any) -> tuple[Any, Any]:
+    """As ``lazily``, for a method that returns two arrays."""
+    row, model = _detached(estimator, X)
+
+    def part(place: int) -> Any:
+        def compute(block: Any) -> np.ndarray:
+            return getattr(model, method)(block, *arguments)[place]
+
+        return map_rows(compute, X, compute(row)[:0])
+
+    return part(0), part(1)
+
+
 def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     """``score``, with only two numbers from each partition."""
     right, total = sum_blocks(partial(_hits, _detached(estimator, X)[1]), X, y=y, sample_weight=sample_weight)

@@ -42,7 +42,7 @@ def zero_panels(width: int, lines: int, dtype: type = np.float32) -> np.ndarray:
     """Enough panels for lines of this width. Each line starts on a cache line."""
     count = -(-width // LANES)
     size, item = count * lines * LANES, np.dtype(dtype).itemsize
-    buffer = np.zeros(size + CACHE_LINE // item, dtype)
+    buffer: np.ndarray = np.zeros(size + CACHE_LINE // item, dtype)
     start = -buffer.ctypes.data % CACHE_LINE // item
     return buffer[start : start + size].reshape(count, lines, LANES)
 
@@ -88,9 +88,10 @@ def load(_: Any, panel: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, panel: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments)[0], align=4)
+        address, line = _address(context, builder, signature, arguments)
+        builder.store(builder.fptrunc(arguments[2], line), address, align=4)
 
-    return types.void(panel, index, _line_type(panel)), generate
+    return types.void(panel, index, value if value == _DOUBLE else _line_type(panel)), generate
 
 
 @intrinsic
@@ -119,7 +120,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def widened(_: Any, value: Any) -> Any:
     """The same lanes in float64."""
-    return _DOUBLE(value), lambda context, builder, signature, values: _spread(builder, *values, _DOUBLE.line)
+    return _DOUBLE(value), lambda context, builder, _, values: _spread(builder, values[0], _DOUBLE.line)
 
 
 def _spread(builder: Any, value: Any, line: Any) -> Any:

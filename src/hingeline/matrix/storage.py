@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import overload
 
 from hingeline.jit import INLINE_OPTIONS, inline
-from hingeline.matrix.simd import load, prefetch, shrunk, store, zeros_for
+from hingeline.matrix.simd import LANES, load, prefetch, shrunk, store, zeros_for
 
 
 class Dense(NamedTuple):
@@ -127,3 +127,11 @@ def _csr_prefetch(X: Csr, i: int) -> None:
 
 
 prefetch_row = _per_storage(_dense_prefetch, _csr_prefetch)  # its start only: the processor follows on
+
+
+def _csr_prefetch_line(X: Csr, p: Any, panel: np.ndarray) -> None:
+    prefetch(panel, LANES * X.indices[min(p + np.uint64(32), np.uint64(len(X.indices) - 1))])
+
+
+# For a pass over all rows in order: the line of a panel that an entry some way after p will need.
+prefetch_line = _per_storage(lambda X, p, panel: None, _csr_prefetch_line)

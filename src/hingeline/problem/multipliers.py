@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from hingeline.problem.form import Form
+
+_SPARSE_BYTES = 12  # for each entry
 
 
 class Multipliers(Protocol):
@@ -17,6 +20,69 @@ class Multipliers(Protocol):
     @property
     def signed(self) -> Any:
         """The coefficients of those rows in ``A' alpha``."""
+
+
+class Entries(NamedTuple):
+    """A vector without its zeros."""
+
+    indices: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, vector: np.ndarray) -> "Entries":
+        indices = vector.nonzero()[0]
+        return cls(indices.astype(np.min_scalar_type(len(vector))), vector[indices])
+
+    @classmethod
+    def of_rows(cls, matrix: Any) -> list["Entries"]:
+        if not sparse.issparse(matrix):
+            return [cls.of(row) for row in matrix]
+        matrix = matrix.tocsr()
+        return list(
+            map(cls, *(np.split(part, matrix.indptr[1:-1]) for part in (matrix.indices, matrix.data)))
+        )
+
+    @staticmethod
+    def stacked(rows: list["Entries"], width: int) -> Any:
+        """A float64 matrix, stored by column as scoring reads it: sparse if that is smaller."""
+        indptr = np.cumsum([0, *(len(row.values) for row in rows)])
+        if _SPARSE_BYTES * indptr[-1] + 4 * width >= 8 * len(rows) * width:
+            matrix = np.zeros((len(rows), width), order="F")
+            for line, row in zip(matrix, rows, strict=True):
+                line[row.indices] = row.values
+            return matrix
+        index_type = sparse.get_index_dtype(maxval=max(indptr[-1], width))
+        indices = np.concatenate([row.indices for row in rows], dtype=index_type, casting="unsafe")
+        values = np.concatenate([row.values for row in rows if len(row.values)] or [np.empty(0)])
+        matrix = sparse.csr_array((values, indices, indptr.astype(index_type)), (len(rows), width)).tocsc()
+        matrix.data = matrix.data.astype(np.float64, copy=False)
+        return matrix
+
+    def dense(self, length: int) -> np.ndarray:
+        vector = np.zeros(length)
+        vector[self.indices] = self.values
+        return vector
+
+
+@dataclass
+class SparseMultipliers:
+    lines: list[Entries]  # of ``signed``, by row number
+    n_rows: int
+
+    @property
+    def support(self) -> np.ndarray:
+        found = np.zeros(self.n_rows, bool)
+        for line in self.lines:
+            found[line.indices] = True
+        return found.nonzero()[0]
+
+    @property
+    def signed(self) -> np.ndarray:
+        support = self.support
+        signed = np.zeros((len(self.lines), len(support)))
+        for out, line in zip(signed, self.lines, strict=True):
+            out[support.searchsorted(line.indices)] = line.values
+        return signed
 
 
 @dataclass
@@ -36,3 +102,8 @@ class DenseMultipliers:
         multipliers = self.alpha[:, rows] * self.weights[rows]
         own = self.labels[rows] == np.arange(len(multipliers))[:, None] + self.form.first_class
         return np.where(own, multipliers.sum(axis=0) if self.form.coupled else multipliers, 0.0 - multipliers)
+
+    def compact(self) -> SparseMultipliers:
+        rows = self.support.astype(np.min_scalar_type(len(self.labels)))
+        lines = [Entries(rows[places], values) for places, values in Entries.of_rows(self.signed)]
+        return SparseMultipliers(lines, len(self.labels))

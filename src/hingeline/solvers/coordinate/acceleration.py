@@ -1,18 +1,24 @@
 """What a long round does between its sweeps to get there sooner."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 
 from hingeline.solvers.coordinate.sweep import SweepResult
 from hingeline.solvers.coordinate.tasks import Task
+from hingeline.solvers.tuning import Tuning
+
+
+class Extrapolating(Protocol):
+    def extrapolate(self, rows: np.ndarray, share: float) -> None: ...
 
 
 class Momentum:
     """With a large C or uneven features the sweeps creep along narrow valleys, where speed can build up."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, self.tuning = task, task.state.tuning
+    def __init__(self, task: Extrapolating, tuning: Tuning) -> None:
+        self.task, self.tuning = task, tuning
         self.due, self.count, self.least = self.tuning.plain_sweeps, -1, math.inf
         self.near, self.paused_at = self.tuning.momentum_near, 0.0
 

@@ -27,7 +27,9 @@ def extrapolate_independent(
         store(previous, i, old)
         if largest(magnitude(new - old)) > 0:
             store(alpha, i, new)
-            add_row(data, form, i, boost * data.weights[i] * load(signs, data.labels[i]) * (new - old), w)
+            add_row(
+                data, form, i, boost * load(data.weights, i) * load(signs, data.labels[i]) * (new - old), w
+            )
 
 
 @lean_kernel

@@ -40,7 +40,7 @@ class Rounds:
         plan = plan._replace(caution=caution, farthest_drift=tuning.farthest_drift)
         visits, overhead, gap, size = 0, 0.0, 0.0, goal.bound
         listed_at = task.model[:, -1].copy()
-        accelerator = Momentum(task) if task.centre is None else Average(task)
+        accelerator = Momentum(task, task.state.tuning) if task.centre is None else Average(task)
         for call in range(1, tuning.round_calls + 1):
             if not len(order) or problem.team.stopping:
                 break
