@@ -90,7 +90,7 @@ def test_conjugate_gradients_on_disk_even_with_a_step_that_needs_the_whole_shard
     assert not np.array_equal(expected.coef_, factored.coef_)
     monkeypatch.setattr(store, "MEMORY_SHARE", 0)
     monkeypatch.setattr(
-        ShardedWorkingSet, "hessian_product", replace(ShardedWorkingSet.hessian_product, local=local)
+        ShardedWorkingSet, "hessian_product", replace(vars(ShardedWorkingSet)["hessian_product"], local=local)
     )
     take = cache.WorkingSetCache.taken_from
     monkeypatch.setattr(cache.WorkingSetCache, "taken_from", lambda whole, _: take(whole, np.inf))

@@ -160,10 +160,8 @@ class Certificate:
         At_alpha: np.ndarray,
     ) -> np.ndarray:
         problem, form = self.problem, self.problem.form
-        alpha_sum, alpha_square_sum = (
-            form.dot(evaluation.flows, factors),
-            form.dot(evaluation.alpha_square_sum, factors**2),
-        )
+        alpha_sum = form.dot(evaluation.flows, factors)
+        alpha_square_sum = form.dot(evaluation.alpha_square_sum, factors**2)
         if form.hard:
             refuse_if_inseparable(problem, alpha_sum, At_alpha, factors)
         At_alpha, allowance = without_rounding(problem, alpha_square_sum, At_alpha, model)

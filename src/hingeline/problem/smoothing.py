@@ -105,9 +105,8 @@ class SmoothedPenalty(QuadraticPenalty):
         diagonal = (self.penalty.l2 + ball_multiplier[:, None]) * self.penalised + self.sigma * inside
         if not ball_multiplier.any():
             return Curvature(diagonal, None)
-        return Curvature(
-            diagonal, np.sqrt(self._rho() * (ball_multiplier > 0))[:, None] * model * self.penalised
-        )
+        root = np.sqrt(self._rho() * (ball_multiplier > 0))
+        return Curvature(diagonal, root[:, None] * model * self.penalised)
 
     def along(self, model: np.ndarray, direction: np.ndarray) -> Line:
         start = self.gradient(model)
@@ -167,9 +166,7 @@ class SmoothedPenalty(QuadraticPenalty):
             return
         shifted = model.copy() if penalty.bounded else model
         _shift_outputs(shifted, self.signs, self.sigma[0], penalty.l1, penalty.l2, np.empty(len(model)))
-        if (
-            penalty.bounded and not self._ball_multiplier(shifted).any()
-        ):  # the shift knows nothing of the bound
+        if penalty.bounded and not self._ball_multiplier(shifted).any():  # the shift ignores the bound
             model[:] = shifted
 
     def _signs(self, model: np.ndarray) -> np.ndarray:

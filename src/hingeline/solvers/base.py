@@ -49,10 +49,8 @@ class Watch:
 
     def observe(self, certificate: Certificate, tol: float) -> None:
         primal, dual = float(certificate.primal.sum()), float(certificate.dual.sum())
-        closer = (
-            primal - dual < (1 - self.least) * (self.primal - self.dual)
-            or (1 - self.least) * dual > self.dual
-        )
+        kept = 1 - self.least
+        closer = primal - dual < kept * (self.primal - self.dual) or kept * dual > self.dual
         if closer or primal < (1 - max(tol, 1e-10)) * self.primal:
             self.idle, self.primal, self.dual = 0, primal, dual
         else:

@@ -35,7 +35,7 @@ def gram_row_work(problem: Problem) -> float:
 
 
 def pair_work(problem: Problem) -> float:
-    """One entry of a matrix of inner products between rows. Sparse rows share few of their outputs."""
+    """One entry of a matrix of inner products between rows. Sparse rows share few of their features."""
     return problem.row_work / (2 * BLAS_ADVANTAGE) if problem.dense else problem.row_work / 4
 
 

@@ -110,13 +110,8 @@ def _move(
     """Move z, and mark where it has changed sign. Returns the number of marks."""
     count = 0
     for k in outputs:
-        z, dz, line, length, total = (
-            violations[k, first:],
-            changes[k, first:],
-            marks[k, first:],
-            lengths[k],
-            0.0,
-        )
+        z, dz, line = violations[k, first:], changes[k, first:], marks[k, first:]
+        length, total = lengths[k], 0.0
         for i in range(len(weights)):
             moved = z[i] + length * dz[i]
             crossed, excess = (moved > 0.0) != (z[i] > 0.0), moved if moved > 0.0 else 0.0

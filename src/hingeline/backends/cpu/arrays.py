@@ -38,13 +38,10 @@ class Arrays(NamedTuple):
         rows = MemoryRows(form, matrix, labels, weights, team)
         if not isinstance(X, np.ndarray) and rows.has_repeated_entries():
             rows = MemoryRows(form, matrix := canonical_matrix(X), labels, weights, team)
-        sizes, total = (
-            class_counts(labels if weights.min() > 0 else labels[weights > 0]),
-            float(weights.sum()),
-        )
-        problem = Problem(
-            form, penalty, rows, team, classes, sizes, total, *matrix.shape, matrix.size, matrix.is_dense
-        )
+        sizes = class_counts(labels if weights.min() > 0 else labels[weights > 0])
+        total = float(weights.sum())
+        extent = *matrix.shape, matrix.size, matrix.is_dense
+        problem = Problem(form, penalty, rows, team, classes, sizes, total, *extent)
         if matrix.is_dense or objective.standardize or not rows.squared_norms().max() < _SPARSE_FAR_NORM**2:
             problem.set_units(objective.standardize)
         yield problem

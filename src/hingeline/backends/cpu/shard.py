@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Step(Generic[Arguments, Result]):
     shrinks: bool = False  # whether it may make the working set smaller
 
     def __get__(self, owner: Any, _: type) -> Callable[Arguments, Result]:
-        return cast(Callable[Arguments, Result], self if owner is None else partial(owner.shards.total, self))
+        return partial(owner.shards.total, self)
 
 
 class Shards(Protocol):

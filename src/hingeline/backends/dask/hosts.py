@@ -123,7 +123,7 @@ _lock = threading.Lock()
 
 class _Answer(NamedTuple):
     total: Any
-    error: Exception | None = None  # a step's own, as opposed to a failure to radius the worker
+    error: Exception | None = None  # a step's own, as opposed to a failure to reach the worker
 
 
 def _keep(fit: str, number: int, read: Callable[..., Iterable[Shard]], *arguments: Any) -> str:

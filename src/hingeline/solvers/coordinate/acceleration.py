@@ -35,11 +35,8 @@ class Momentum:
             return
         if result.seen > self.tuning.momentum_restart * self.least:
             self.count, self.least = -1, math.inf
-        self.due, self.count, self.least = (
-            self.tuning.momentum_interval,
-            self.count + 1,
-            min(self.least, result.seen),
-        )
+        self.due, self.count = self.tuning.momentum_interval, self.count + 1
+        self.least = min(self.least, result.seen)
         self.task.extrapolate(rows, self.count / (self.count + self.tuning.momentum_inertia))
 
     def conclude(self) -> None:

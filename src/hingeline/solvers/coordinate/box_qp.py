@@ -37,10 +37,8 @@ def minimise_in_box(Q: np.ndarray, g: np.ndarray, low: np.ndarray, high: np.ndar
             length = _INSIDE / max(_INSIDE, (-moves / distances).max(), (-changes / bound_multipliers).max())
             reached = ((distances + length * moves) * (bound_multipliers + length * changes)).mean()
             products = mean * (reached / mean) ** 3 - length * moves * changes
-        x, distances, bound_multipliers = (
-            x + length * step,
-            distances + length * moves,
-            bound_multipliers + length * changes,
-        )
+        x = x + length * step
+        distances = distances + length * moves
+        bound_multipliers = bound_multipliers + length * changes
     at_low, at_high = distances < np.minimum(bound_multipliers, _TOUCHING)
     return np.where(at_low, low, np.where(at_high, high, x))

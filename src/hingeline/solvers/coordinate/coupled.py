@@ -142,10 +142,8 @@ def sweep(
                 z = form.delta + numbers[outputs[j]] - numbers[label]
                 targets[j] = olds[j] + z / q
                 old_sum, alpha_dot_z, top = old_sum + olds[j], alpha_dot_z + olds[j] * z, max(top, z)
-                row_gap, complementarity = (
-                    row_gap + own_gap(form, olds[j], z),
-                    complementarity + weight * olds[j] * abs(z),
-                )
+                row_gap += own_gap(form, olds[j], z)
+                complementarity += weight * olds[j] * abs(z)
                 rescaled_row_gap += own_gap(form, olds[j], rescaled(form, z, plan.rescale))
             if form.shared_cap:
                 disagreement = old_sum * top - alpha_dot_z
@@ -163,11 +161,9 @@ def sweep(
                 if change:
                     alpha[k, i], numbers[k] = new, -plan.boost * weight * change
                     top_change = max(top_change, abs(change))
-                    moved, square_sum, n_moved = (
-                        moved + change,
-                        square_sum + (2 * q * change) ** 2,
-                        n_moved + 1,
-                    )
+                    moved += change
+                    square_sum += (2 * q * change) ** 2
+                    n_moved += 1
                 outputs[staying], olds[staying] = k, new
                 staying += (change != 0) | (q * max(-targets[j], targets[j] - box) <= radius)
             numbers[label] = plan.boost * weight * moved
@@ -180,11 +176,9 @@ def sweep(
                 staying = 0
             rivals.counts[i], order[kept], corrections[i] = staying, i, 2 * q * top_change
             kept, visits = kept + (staying > 0), visits + n_touched
-            gap, alpha_sum, worst = (
-                gap + weight * row_gap,
-                alpha_sum + weight * (old_sum + moved),
-                max(worst, top),
-            )
+            gap += weight * row_gap
+            alpha_sum += weight * (old_sum + moved)
+            worst = max(worst, top)
         size, radius = kept, plan.caution * np.sqrt(square_sum / max(n_moved, 1))
         before, seen = seen, sweep_gap(form, min(gap, rescaled_gap), complementarity, alpha_sum, worst)
         for panel in range(len(model) if form.bias else 0):

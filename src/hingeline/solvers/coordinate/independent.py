@@ -83,29 +83,23 @@ def sweep(
             change = magnitude(new - old)
             gap, worst = gap + weight * own_gap(form, old, z), greater(worst, z)
             rescaled_gap = rescaled_gap + weight * own_gap(form, old, rescaled(form, z, plan.rescale))
-            complementarity, alpha_sum = (
-                complementarity + weight * old * magnitude(z),
-                alpha_sum + weight * new,
-            )
+            complementarity = complementarity + weight * old * magnitude(z)
+            alpha_sum = alpha_sum + weight * new
             surplus = surplus + weight * curvature * new * (wanted - new)
             correction = curvature * change
             corrections[i] = largest(correction)
             if corrections[i] > 0:
                 store(alpha, i, new)
                 add_row(data, form, i, plan.boost * weight * side * (new - old), w)
-                square_sum, n_moved = (
-                    square_sum + correction * correction,
-                    n_moved + ratio(change, change + 1e-30),
-                )
+                square_sum = square_sum + correction * correction
+                n_moved = n_moved + ratio(change, change + 1e-30)
             elif largest(curvature * lesser(wanted, form.cap - wanted)) < -radius:
                 continue
             order[kept] = i
             kept += 1
-        visits, size, radius = (
-            visits + size,
-            kept,
-            plan.caution * np.sqrt(total(square_sum) / max(total(n_moved), 1)),
-        )
+        visits = visits + size
+        size = kept
+        radius = plan.caution * np.sqrt(total(square_sum) / max(total(n_moved), 1))
         before, seen = seen, sweep_gap(form, lesser(gap, rescaled_gap), complementarity, alpha_sum, worst)
         if form.bias:
             seen, radius, travel = update_anchors(form, w, anchors, 0, plan, seen, radius, travel)

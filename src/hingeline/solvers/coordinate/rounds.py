@@ -54,17 +54,12 @@ class Rounds:
             wanted = max(goal.tol * size, goal.floor if task.complete else tuning.first_goal * size)
             if gap <= wanted:
                 break
-            if (
-                visits >= limit
-                or call == tuning.round_calls
-                or _strayed(task, listed_at)
-                or self.interrupted()
-            ):
+            spent = visits >= limit or call == tuning.round_calls
+            if spent or _strayed(task, listed_at) or self.interrupted():
                 accelerator.conclude()
                 break
-            accelerator.observe(
-                order, result, 0.0 if visits > tuning.round_ending * limit else gap / (wanted or gap)
-            )
+            ending = visits > tuning.round_ending * limit
+            accelerator.observe(order, result, 0.0 if ending else gap / (wanted or gap))
             long, sizing = len(order) * visit_work > tuning.long_sweep, call < tuning.sizing_sweeps
             if long and not sizing:
                 visits += _sweep_hot_rows(task, order, plan, result)
@@ -118,11 +113,9 @@ def _strayed(task: Task, listed_at: np.ndarray) -> bool:
 
 def _affordable_rescale(form: Form, tuning: Tuning, gap: float, size: float) -> float:
     """Multiplying a model by 1 + e adds about ``2 e size`` to the objective."""
-    return (
-        0.0
-        if form.squared or size <= 0 or not tuning.rescaling
-        else min(tuning.rescaling_share * gap / (2 * size), tuning.most_rescaling)
-    )
+    if form.squared or size <= 0 or not tuning.rescaling:
+        return 0.0
+    return min(tuning.rescaling_share * gap / (2 * size), tuning.most_rescaling)
 
 
 def _sweep_hot_rows(task: Task, order: np.ndarray, plan: SweepPlan, result: SweepResult) -> int:
@@ -131,9 +124,8 @@ def _sweep_hot_rows(task: Task, order: np.ndarray, plan: SweepPlan, result: Swee
     if not (0 < len(hot) < tuning.hot_share * len(order) and tuning.hot_rows):
         return 0
     visits = min(tuning.hot_sweeps * len(hot), tuning.hot_budget * len(order)) * result.visits / len(order)
-    return task.sweep(
-        hot, task.model, plan._replace(goal=0.0, visits=visits, radius=np.inf, balancing=False)
-    ).visits
+    plan = plan._replace(goal=0.0, visits=visits, radius=np.inf, balancing=False)
+    return task.sweep(hot, task.model, plan).visits
 
 
 def _move_centres(task: Task) -> float:

@@ -33,9 +33,8 @@ class Coordinate:
         # Rows of sparse data overlap little, so threads can work on them side by side.
         together = form.n_blocks == 1 and self.team.size > 1 and not (problem.dense or problem.penalty.l1)
         self.rounds = Rounds(problem, self.tuning, settings.cancelled, together)
-        self.panelled = (
-            not problem.dense and form.n_outputs > 1 and self.state.fits_float32 and self.tuning.panels
-        )
+        suited = not problem.dense and form.n_outputs > 1 and self.state.fits_float32
+        self.panelled = suited and self.tuning.panels
         self.random, self.watch = np.random.default_rng(settings.seed), Watch(self.tuning.least_progress)
         self.open = certificate.open_blocks(self.tol)
         self.target = self.tol  # for the sweeps' own estimate of the gap
@@ -72,7 +71,7 @@ class Coordinate:
         self.watch.observe(certificate, self.tol)
         gap = np.where(self.open, np.minimum(found.primal, 2 * found.dual + self.seen) - found.dual, 0.0)
         self.missed = np.maximum(gap - self.seen, 0.0)
-        if gap.sum() < 5 * self.seen[self.open].sum():  # the list was right, but the estimate too kind
+        if gap.sum() < 5 * self.seen[self.open].sum():  # the list was right, but the estimate too low
             self.target *= 0.7
         self.panelled &= 2 * self.tuning.panel_gap < certificate.gap < 0.5 * before or before == np.inf
         self.open = certificate.open_blocks(self.tol)
@@ -80,15 +79,9 @@ class Coordinate:
     def _joint_size(self, blocks: np.ndarray) -> int:
         """How many constraints a joint step could take after the next round; 0 if none is due."""
         problem, work = self.problem, float((self.work - self.work_at_joint_step)[blocks].sum())
-        due = (
-            self.state.centre is None
-            and work > self.tuning.joint_interval * problem.n_rows * problem.row_work
-        )
-        return (
-            affordable_size(problem, self.tuning, self.tuning.joint_share * work)
-            if due and self.tuning.joint_step
-            else 0
-        )
+        tuning, pass_work = self.tuning, problem.n_rows * problem.row_work
+        due = self.state.centre is None and work > tuning.joint_interval * pass_work and tuning.joint_step
+        return affordable_size(problem, tuning, tuning.joint_share * work) if due else 0
 
     def _groups(self) -> list[np.ndarray]:
         """The blocks of each task: one, or as many as fit a panel while every thread has work."""
@@ -100,29 +93,26 @@ class Coordinate:
 
     def _round(self, blocks: np.ndarray, seed: int) -> None:
         """List the unsettled constraints, sweep them, and take a joint step if that was slow."""
-        form = self.problem.form
+        form, tuning = self.problem.form, self.tuning
         bound, missed = float(self.certificate.dual[blocks].sum()), float(self.missed[blocks].sum())
-        doubt = (missed / bound) ** 0.25 if bound else 1.0
-        radius = form.delta * min(self.tuning.narrowest_radius + doubt, self.tuning.widest_radius)
         outputs = np.arange(form.n_outputs) if form.coupled else blocks
-        # An intercept on the move needs rows that look settled.
-        if (
-            self.watch.idle % self.tuning.full_list_every == self.tuning.full_list_every - 1
-            or not self.tuning.shrinking
-        ):
-            radius = float(np.finfo(np.float64).max)
-        panelled = self.panelled and len(outputs) > 1
-        task = (CoupledTask if form.coupled else IndependentTask)(self.state, outputs, panelled, radius, seed)
-        goal = Goal(
-            max(self.target, self.tuning.panel_gap * panelled), bound, self.tuning.beyond_missed * missed
-        )
+        panelled, kind = self.panelled and len(outputs) > 1, CoupledTask if form.coupled else IndependentTask
+        task = kind(self.state, outputs, panelled, self._radius(missed / bound if bound else 1.0), seed)  # 1
+        goal = Goal(max(self.target, tuning.panel_gap * panelled), bound, tuning.beyond_missed * missed)
         size = self._joint_size(blocks)
         before = self.state.rows.alpha[outputs] if size else None
-        gap, work = self.rounds.run(task, goal, seed)
-        far = gap > self.tuning.joint_distance * goal.tol * bound
+        gap, work = self.rounds.run(task, goal, seed)  # 2
+        far = gap > tuning.joint_distance * goal.tol * bound
         if before is not None and far and not (self.team.stopping or self.rounds.interrupted()):
-            solve_jointly(self.state, outputs, before, size)
+            solve_jointly(self.state, outputs, before, size)  # 3
             self.work[blocks] += joint_work(self.problem, size) / len(blocks)
             self.work_at_joint_step[blocks] = self.work[blocks]
         self.seen[blocks] = gap / len(blocks)
         self.work[blocks] += work / len(blocks) + self.problem.pass_work / (3 * form.n_blocks)
+
+    def _radius(self, missed: float) -> float:
+        """The screening radius, given the share of the bound that the last list missed."""
+        tuning = self.tuning
+        if (self.watch.idle + 1) % tuning.full_list_every == 0 or not tuning.shrinking:
+            return float(np.finfo(np.float64).max)
+        return self.problem.form.delta * min(tuning.narrowest_radius + missed**0.25, tuning.widest_radius)

@@ -53,11 +53,9 @@ class Task(ABC):
         """The task's lines of an array that has one for each output: a view, or a copy in panels."""
         if not self.panelled:
             return lines[self.outputs[0] : self.outputs[-1] + 1]
-        return (
-            zero_panels(len(self.outputs), lines.shape[1])
-            if self.state.cold
-            else to_panels(lines[self.outputs])
-        )
+        if self.state.cold:
+            return zero_panels(len(self.outputs), lines.shape[1])
+        return to_panels(lines[self.outputs])
 
 
 class IndependentTask(Task):
@@ -139,9 +137,7 @@ class CoupledTask(Task):
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
         state, scratch = self.state, coupled.Scratch.like(self.anchors)
         source = state.rows.data, state.form, state.norms, self.corrections, self.rivals
-        return SweepResult(
-            *coupled.sweep(*source, state.rows.alpha, self.anchors, scratch, order, model, plan)
-        )
+        return SweepResult(*coupled.sweep(*source, self.alpha, self.anchors, scratch, order, model, plan))
 
     def extrapolate(self, order: np.ndarray, share: float) -> None:
         if self.previous is None:

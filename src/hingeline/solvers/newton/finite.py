@@ -29,13 +29,8 @@ def suits_finite_newton(problem: Problem, tuning: Tuning) -> bool:
     if problem.penalty.l1 and problem.class_sizes.sum() < tuning.finite_l1_rows * problem.model_shape[1]:
         return False
     short_rows = gram_row_work(problem) < tuning.finite_gram_passes * problem.row_work
-    return (
-        smooth
-        and short_rows
-        and can_factor(problem, tuning)
-        and bool(problem.rows.active_set)
-        and tuning.finite_newton
-    )
+    suited = smooth and short_rows and can_factor(problem, tuning)
+    return suited and problem.rows.active_set is not None and tuning.finite_newton
 
 
 class FiniteNewton:

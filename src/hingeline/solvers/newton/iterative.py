@@ -20,9 +20,7 @@ class IterativeHessian:
     def __init__(self, problem: Problem, tuning: Tuning, interrupted: Callable[[], bool]) -> None:
         self.problem, self.tuning, self.interrupted = problem, tuning, interrupted
         self.work = 0.0  # of the last solve
-        self._may_pack = bool(problem.rows.in_memory) and fits_float32(
-            problem, tuning
-        )  # workers may lack room
+        self._may_pack = bool(problem.rows.in_memory) and fits_float32(problem, tuning)  # it takes room
         self.preconditioners = Preconditioners(problem, tuning)
 
     def forget(self) -> None:
@@ -59,9 +57,8 @@ class IterativeHessian:
         accuracy = np.where(tallies[:, FREE] > block_unknowns(problem), *tuning.cg_accuracy)
         wanted = np.isin(np.arange(form.n_blocks), blocks)
         solution, iterations = self._conjugate_gradients(multiply, precondition, target, wanted, accuracy)
-        self.preconditioners.record(
-            iterations * (tuning.cg_unfinished if iterations == tuning.cg_iterations else 1)
-        )
+        cut_off = iterations == tuning.cg_iterations
+        self.preconditioners.record(iterations * (tuning.cg_unfinished if cut_off else 1))
         self.work = iterations * iteration_work
         return solution
 

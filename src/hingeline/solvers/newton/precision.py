@@ -22,8 +22,5 @@ def float32_allowance(problem: Problem, tuning: Tuning) -> float:
     """The most that sigma times the weight of a Gram matrix's rows may be, if it is summed in float32."""
     if not (fits_float32(problem, tuning) and tuning.float32_gram):
         return 0.0
-    return (
-        tuning.float32_curvature
-        * problem.penalty.l2
-        / (float(problem.column_moments().mean_square.max()) or 1.0)
-    )
+    largest = float(problem.column_moments().mean_square.max()) or 1.0
+    return tuning.float32_curvature * problem.penalty.l2 / largest

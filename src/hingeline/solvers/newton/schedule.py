@@ -19,8 +19,6 @@ class Schedule:
     target: float  # the estimated gap at which to ask for a certificate
     row_weight: float
     fewest: float  # constraints worth keeping, however far they are
-    growth: float  # of sigma, from one subproblem to the next
-    safety: float
     radius: float = math.inf  # the screening radius
     tightest: float = math.inf  # the least radius at which constraints may have been left out
     steps: int = 0  # in this subproblem
@@ -29,6 +27,9 @@ class Schedule:
     lagrangian: float = 0.0
     slack: float = math.inf  # the part of the gap that only multiplier updates close
     tally: Tally = _NO_TALLY
+
+    def __post_init__(self) -> None:
+        self.growth, self.safety = self.tuning.sigma_growth, self.tuning.screening_safety
 
     def smoothing(self) -> tuple[float, float, float]:
         """The fields of ``Smoothing``. The squared hinge is smooth, so a large sigma may be infinite."""
@@ -76,21 +77,16 @@ class Schedule:
         self.steps += 1
 
     def renew(self, decrement: float, penalty_change: float) -> float:
-        """If the next subproblem should start, stiffen and return the factor by which. Otherwise 0."""
+        """If the next subproblem should start, raise sigma and return the factor by which. Otherwise 0."""
         sigma, memory, _ = self.smoothing()
         change = memory * self.tally.change + penalty_change
         ceiling = _STIFFEST * self.objective / (self.row_weight * self.form.delta**2) or math.inf
-        solved = (
-            decrement <= self.tuning.subproblem_solved * change or self.steps >= self.tuning.subproblem_steps
-        )
+        tuning = self.tuning
+        solved = decrement <= tuning.subproblem_solved * change or self.steps >= tuning.subproblem_steps
         if sigma < 100 * ceiling and not (solved and change > 0 and self.slack > 0.5 * self.allowed):
             return 0.0
-        growth = min(
-            max(self.tuning.easy_growth, self.growth)
-            if self.steps <= self.tuning.easy_steps
-            else self.growth,
-            ceiling / self.sigma,
-        )
+        wanted = max(tuning.easy_growth, self.growth) if self.steps <= tuning.easy_steps else self.growth
+        growth = min(wanted, ceiling / self.sigma)
         self.sigma *= growth
         self.steps, self.renewed = 0, True
         return growth

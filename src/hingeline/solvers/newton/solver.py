@@ -58,14 +58,7 @@ class Newton:
         self.certificate, self.problem, self.form, self.tuning = certificate, problem, form, tuning
         self.working_set, self.tol = problem.rows.working_set, settings.tol
         sigma, fewest = first_sigma(problem, tuning), fewest_constraints(problem, tuning)
-        first = (
-            sigma,
-            0.9 * self.tol,
-            problem.row_weight,
-            fewest,
-            tuning.sigma_growth,
-            tuning.screening_safety,
-        )
+        first = sigma, 0.9 * self.tol, problem.row_weight, fewest
         self.schedules = [Schedule(form, tuning, *first) for _ in range(form.n_blocks)]
         self.penalty, self.damping = smoothed_penalty(problem, sigma, self.tol), damping(problem, tuning)
         self.hessian = (

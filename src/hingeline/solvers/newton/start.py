@@ -40,10 +40,7 @@ def sample_strides(problem: Problem, tuning: Tuning) -> np.ndarray:
     sizes = problem.class_sizes
     wanted = max(tuning.sample_rows_per_feature * problem.model_shape[1], tuning.sample_fewest)
     stride = min(sizes.sum() // wanted, tuning.sample_strides[1])
-    if (
-        stride < tuning.sample_strides[0]
-        or problem.pass_work < 2 * tuning.step_overhead
-        or not tuning.sample_start
-    ):
+    cheap = problem.pass_work < 2 * tuning.step_overhead
+    if stride < tuning.sample_strides[0] or cheap or not tuning.sample_start:
         return np.ones(len(sizes))
     return np.clip(sizes // (wanted / 2 / len(sizes)), 1, stride)

@@ -41,7 +41,7 @@ def list_terms(
 def multiply(
     data: Examples, form: Form, terms: HessianTerms, wanted: np.ndarray, vector: np.ndarray, out: np.ndarray
 ) -> None:
-    """out += sum of weight * a * (a . vector), over the terms whose first output is wanted"""
+    """out += sum of weight * g * (g . vector), over the terms whose first output is wanted"""
     for e in range(len(terms.rows)):
         i, first, second = terms.rows[e], terms.first[e], terms.second[e]
         if not wanted[first]:
