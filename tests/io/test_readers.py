@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from hingeline.io import delimited, npz
+from hingeline.io import records as json_records
 from hingeline.io.files import find
 from hingeline.io.options import ReadOptions
 from hingeline.io.readers import file_batches
@@ -156,7 +157,7 @@ def test_any_cells_come_back_with_their_lines(tmp_path, monkeypatch):
 
 
 def test_json_objects_lists_and_late_keys(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BATCH_BYTES", 100)
+    monkeypatch.setattr(json_records, "BATCH_BYTES", 100)
     records = [{"v": [n, 0.5], "who": {"age": n * n}, "y": n % 2 == 0} for n in range(9)]
     records[-1] |= {"late": 1.5, "v": None}
     training = scanned(written(tmp_path / "a.jsonl", "\n".join(map(json.dumps, records))))

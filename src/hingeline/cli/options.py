@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -31,7 +31,7 @@ def _known_encoding(name: str | None) -> str | None:
     return "utf-8-sig" if name and codecs.lookup(name).name == "utf-8" else name
 
 
-DATA_HELP = "CSV, TSV, JSON Lines, Parquet, LIBSVM or .npz: files, folders or glob patterns."
+DATA_HELP = "Tables, LIBSVM or .npz (see --format): files, folders, glob patterns, or - for standard input."
 _FILES = "Reading files (found out unless given)"
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train wrote.")]
@@ -44,7 +44,7 @@ Target = Annotated[
 
 def _reading(
     format: Annotated[
-        options.Format | None, option(_FILES, "csv, jsonl, parquet, libsvm or npz.", metavar="NAME")
+        options.Format | None, option(_FILES, ", ".join(get_args(options.Format)) + ".", metavar="NAME")
     ] = None,
     encoding: Annotated[
         str | None, option(_FILES, "Such as cp1250 or shift_jis.", metavar="NAME", callback=_known_encoding)
@@ -60,6 +60,7 @@ def _reading(
         int | None,
         option(_FILES, "The line of column names; 0 names the columns 1, 2...", metavar="N", min=0),
     ] = None,
+    sheet: Annotated[str | None, option(_FILES, "The sheet of a workbook.", metavar="NAME")] = None,
     index_base: Annotated[
         int | None, option(_FILES, "LIBSVM's first index.", metavar="N", min=0, max=1)
     ] = None,
@@ -70,7 +71,8 @@ def _reading(
         options.DateOrder | None, option(_FILES, "dmy, mdy or ymd, for dates like 01/02/03.", metavar="ORDER")
     ] = None,
     missing: Annotated[
-        list[str] | None, option(_FILES, "A cell that means 'no value'. Can be repeated.", metavar="TEXT")
+        list[str] | None,
+        option(_FILES, "A cell that means 'no value', or COLUMN=TEXT. Can be repeated.", metavar="TEXT"),
     ] = None,
 ) -> None:
     """Only a signature: the options of every command that reads data."""

@@ -3,7 +3,8 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property, lru_cache, partial
 from typing import Any, cast
 
@@ -32,17 +33,28 @@ class Batch:
     places: np.ndarray  # each row's number in the source, for messages
     unit: str = "row"
     separator: str | None = None
+    is_sheet: bool = False
+    is_written: np.ndarray | None = None  # the rows that count although they are empty
+    lists: dict[str, pa.Array] = field(default_factory=dict)  # of texts, which `columns` holds joined
 
     @classmethod
     def of(cls, table: pa.Table, source: str, places: np.ndarray, **details: Any) -> "Batch":
-        while any(pa.types.is_struct(field.type) for field in table.schema):
+        while any(pa.types.is_struct(kind) for kind in table.schema.types):
             table = table.flatten()
         names = [name.strip(_PADDING) or f"unnamed {n}" for n, name in enumerate(table.column_names, 1)]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"{source} has more than one column named {listing(repeated)}.")
+        _refuse_sparse_vectors(table, source)
+        lists = {
+            name: cells.combine_chunks()
+            for name, cells in zip(names, table.columns, strict=True)
+            if is_list(cells.type) and not _holds_numbers(cells.type)
+        }
         tidied = across_columns(lambda cells: _tidy(cells.combine_chunks()), table.columns, len(places))
         columns = dict(zip(names, tidied, strict=True))
-        return cls(columns, dict(zip(names, table.schema.types, strict=True)), source, places, **details)
+        return cls(
+            columns, dict(zip(names, table.schema.types, strict=True)), source, places, lists=lists, **details
+        )
 
     def __len__(self) -> int:
         return len(self.places)
@@ -76,7 +88,8 @@ class Batch:
             return self
         mask = pa.array(keep)
         columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, places=self.places[keep])
+        lists = {name: cells.filter(mask) for name, cells in self.lists.items()}
+        return replace(self, columns=columns, lists=lists, is_written=None, places=self.places[keep])
 
     def without(self, marks: Sequence[str]) -> "Batch":
         """The batch with the cells that hold one of the marks emptied. `age=Unknown` is for one column."""
@@ -150,10 +163,54 @@ def _value_set(marks: Iterable[str]) -> pa.Array:
     return pa.array(marks, pa.large_string())
 
 
+def arrow_column(cells: Any) -> pa.Array:
+    """Python's, NumPy's or pandas' values."""
+    levels = getattr(getattr(cells, "dtype", None), "categories", None)
+    if hasattr(levels, "left"):  # pandas.cut's intervals, as a CSV file would hold them
+        cells = cells.map(str, na_action="ignore")
+    if isinstance(cells, np.ndarray) and cells.ndim == 2:
+        cells = list(cells)
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, UnicodeError, OverflowError):  # mixed types, or half an emoji
+        return pa.array(list(map(_spelled, cells)), pa.string())
+
+
+def _spelled(cell: Any) -> bytes | None:
+    """A fourth decimal keeps a number's point from being taken for a thousands mark."""
+    if cell is None or str(cell) in ("nan", "NaT", "<NA>"):
+        return None
+    text = str(cell)
+    return (text + "0" * (isinstance(cell, float | Decimal) and text[-4:-3] == ".")).encode(errors="replace")
+
+
+def _refuse_sparse_vectors(table: pa.Table, source: str) -> None:
+    names = set(table.column_names)
+    for name in [name.removesuffix(".indices") for name in names if name.endswith(".indices")]:
+        if names >= {f"{name}.size", f"{name}.values"} and pc.count(table[f"{name}.indices"]).as_py():
+            raise ValueError(
+                f"Column {name!r} of {source} holds Spark's sparse vectors, which are not read. Convert it "
+                "with pyspark.ml.functions.vector_to_array, or write the data in LIBSVM's format."
+            )
+
+
+def _holds_numbers(kind: pa.DataType) -> bool:
+    return is_numeric(kind.value_type) or pa.types.is_decimal(kind.value_type)
+
+
 def _tidy(cells: pa.Array) -> pa.Array:
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return _tidy(_tidy(cells.dictionary).take(cells.indices))
+    if getattr(kind, "extension_name", "") == "pandas.period":
+        return pa.array(cells.to_pandas().dt.to_timestamp())
+    if isinstance(kind, pa.BaseExtensionType) and is_list(kind.storage_type):  # tensors
+        return _tidy(cells.storage)
+    if pa.types.is_decimal(kind):  # through its digits, which rounds correctly
+        is_short = kind.scale == 0 and (pc.max(pc.abs(cells)).as_py() or 0) < 2**63
+        return cells.cast(pa.int64()) if is_short else cells.cast(pa.string()).cast(pa.float64())
+    if is_list(kind) and pa.types.is_decimal(kind.value_type):
+        return cells.cast(pa.large_list(pa.float64()))
     if pa.types.is_float16(kind):
         return cells.cast(pa.float32())
     if pa.types.is_duration(kind):
@@ -162,7 +219,7 @@ def _tidy(cells: pa.Array) -> pa.Array:
         return cells.cast(pa.timestamp("s"))
     if is_numeric(kind) or pa.types.is_timestamp(kind) or (is_list(kind) and is_numeric(kind.value_type)):
         return cells
-    if is_list(kind) and is_text(kind.value_type):
+    if is_list(kind) and (is_text(kind.value_type) or pa.types.is_null(kind.value_type)):
         cells = pc.binary_join(cells.cast(pa.large_list(pa.string())), " ")
     cells = pc.utf8_trim(as_text(cells), _PADDING)
     empty = pc.equal(pc.binary_length(cells), 0)

@@ -1,4 +1,4 @@
-"""CSV and TSV. chardet names the encoding, CleverCSV the separator, and Arrow reads each cell as text."""
+"""CSV and TSV. CleverCSV names the separator, and Arrow reads each cell as text."""
 
 import csv
 import re
@@ -8,25 +8,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from hingeline.io.batch import Batch, is_filled, pc
-from hingeline.io.files import opened
+from hingeline.io.batch import Batch, pc
+from hingeline.io.files import encoding_of, opened
+from hingeline.io.header import HEAD_LINES, header
 from hingeline.io.limits import MAX_LINE_BYTES
-from hingeline.io.names import folded
 from hingeline.io.options import ReadOptions
 
 BATCH_BYTES = 1 << 23
-ENCODING_BYTES = 1 << 23
-HEAD_LINES = 100  # the header must be among them
 SNIFFED_BYTES = 1 << 15
 SEPARATORS = [",", ";", "\t", "|"]
-# Among all its encodings, chardet takes short Windows-1252 samples for Central European or Mac text.
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _QUOTED = '"[^"]*+(?:""[^"]*+)*+"'
 _OPEN_QUOTE = (
     "a quote is not closed where its cell ends. "
@@ -46,21 +41,6 @@ class Layout(NamedTuple):
         return re.compile(template.translate(marks), re.MULTILINE)
 
 
-def encoding_of(path: Path, options: ReadOptions) -> str:
-    if options.encoding:
-        return options.encoding
-    with opened(path) as stream:
-        head = stream.read(ENCODING_BYTES)
-    encoding = chardet.detect(head, max_bytes=len(head) + 1, include_encodings=ENCODINGS)["encoding"]
-    encoding = "utf-8" if encoding in (None, "ascii") else str(encoding)
-    if not encoding.lower().startswith("utf"):
-        message = (
-            f"{path} is not Unicode, so it is read as {encoding}. For another encoding, pass --encoding."
-        )
-        warnings.warn(message, UnicodeWarning, stacklevel=1)
-    return encoding
-
-
 def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[Batch]:
     """The rows below the header, which is the line that holds most of the `expected` column names."""
     csv.field_size_limit(MAX_LINE_BYTES)
@@ -71,9 +51,14 @@ def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterat
         done, rest = layout.header_end, "".join(head[layout.header_end :])
         text = rest + stream.read(size) + stream.readline()
         while True:
-            table, places, done, rest = _parse(text.removesuffix("\n") + "\n", layout, path, done)
-            batch = Batch.of(table, str(path), places, unit="line", separator=layout.separator)
-            yield batch.select(_is_data(batch))
+            table, places, done, rest = _parse(text and text.removesuffix("\n") + "\n", layout, path, done)
+            # In a table of one column, "" is how writers tell an empty cell from an empty line.
+            is_written = (
+                pc.equal(table[0], "").fill_null(False).to_numpy() if table.num_columns == 1 else None
+            )
+            yield Batch.of(
+                table, str(path), places, unit="line", separator=layout.separator, is_written=is_written
+            )
             more = stream.read(max(size, len(rest))) + stream.readline()
             if rest and (not more or len(rest) > MAX_LINE_BYTES):
                 raise ValueError(f"{path}, line {done + 1}: {_OPEN_QUOTE}")
@@ -87,20 +72,23 @@ def _layout(path: Path, head: list[str], options: ReadOptions, expected: Sequenc
         raise ValueError("The separator and the quote must differ.")
     quoting: Any = {"quotechar": options.quote} if options.quote else {"quoting": csv.QUOTE_NONE}
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True, **quoting)  # titles are ragged
-    rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
-    if not rows or rows[-1][0] < (options.header_line or 0):
-        raise ValueError(f"{path} is empty{' from its header line on' if rows else ''}.")
-    if options.header_line == 0:
-        return Layout(separator, options.quote, [str(n + 1) for n in range(len(rows[0][1]))], 0)
-    if options.header_line:
-        end, names = next(row for row in rows if row[0] >= options.header_line)
-    else:
-        end, names = _header(rows, expected)
-    if len(names) == 1 and not options.separator:
+    rows = [(reader.line_num, row) for row in reader]
+    end, names = header(path, rows, options.header_line, expected)
+    if len(names) == 1 and end and not options.separator:
         return Layout("\x1f", options.quote, names, end)  # one column: its commas are text
-    below = [row for line, row in rows[:-1] if line > end]  # the last may be cut off inside its quotes
-    if below and all(len(row) == len(names) + 1 and not row[-1].strip() for row in below):
-        names = [*names, ""]  # a separator ends each row, but not the header
+    below = [
+        row for line, row in rows[:-1] if line > end and row
+    ]  # the last may be cut off inside its quotes
+    if below and all(len(row) == len(names) + 1 for row in below):
+        if not any(row[-1].strip() for row in below):
+            names = [*names, ""]  # a separator ends each row, but not the header
+        elif len(below) > 1 and [row[0] for row in below] == list(map(str, range(1, len(below) + 1))):
+            names = ["row.names", *names]  # as R's write.table leaves them
+        else:
+            raise ValueError(
+                f"{path}, line {end + 1}: the header has {len(names)} cells, and the rows {len(names) + 1}. "
+                "If the first are row names, as R writes them, give that column a name too."
+            )
     return Layout(separator, options.quote, names, end)
 
 
@@ -108,21 +96,6 @@ def _separator(lines: list[str]) -> str:
     sample = "".join(line[: SNIFFED_BYTES // 4].rstrip("\n") + "\n" for line in lines)[:SNIFFED_BYTES]
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=SEPARATORS)
     return dialect.delimiter if dialect and dialect.delimiter else ","
-
-
-def _header(rows: list[tuple[int, list[str]]], expected: Sequence[str]) -> tuple[int, list[str]]:
-    wanted = set(map(folded, expected))
-    widths = [len(row) - row.count("") for _, row in rows]
-    usual = np.median(widths)
-    best, most = rows[0], (-1, False)
-    for (line, row), width in zip(rows, widths, strict=True):
-        # A title fills at most half as many cells as a row, even when it repeats a column's name.
-        merit = len(wanted.intersection(map(folded, row))), bool(2 * width > usual)
-        if merit > most:
-            best, most = (line, row), merit
-        if most == (len(wanted), True):
-            break
-    return best
 
 
 def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, np.ndarray, int, str]:
@@ -142,14 +115,22 @@ def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, 
                 ignore_empty_lines=False,
                 invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string()), check_utf8=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.large_string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=len(keys) == 1,
+                quoted_strings_can_be_null=False,
+            ),
         ).rename_columns(layout.names)
     )
     heights = np.ones(table.num_rows + len(ragged), np.intp)
     regular = np.delete(np.arange(len(heights)), [row.number - 1 for row in ragged])
     if not ragged and len(heights) == data.count(b"\n"):
         return table[:-1], regular[:-1] + done + 1, done + len(heights) - 1, ""
-    heights[regular] += sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
+    heights[regular] += sum(
+        pc.count_substring(cells, "\n").fill_null(0).to_numpy() for cells in table.columns
+    )
     for row in ragged:
         heights[row.number - 1] += row.text.count("\n")
     starts, lines = np.cumsum(heights) - heights, text.split("\n")
@@ -190,14 +171,3 @@ def _check_quotes(lines: list[str], layout: Layout, where: str) -> None:
             "rows, and quotes are ordinary characters in this file, pass --quote ''.",
             stacklevel=1,
         )
-
-
-def _is_data(batch: Batch) -> np.ndarray:
-    """False for empty rows, and for the headers in the middle of files that were joined end to end."""
-    filled, is_header = np.zeros(len(batch), bool), np.full(len(batch), len(batch.columns) > 1)
-    for name, cells in batch.columns.items():
-        filled |= is_filled(cells)
-        is_header &= pc.equal(cells, name).fill_null(name.startswith("unnamed ")).to_numpy(False)
-        if filled.all() and not is_header.any():
-            break
-    return filled & ~is_header

@@ -6,18 +6,36 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from hingeline.io.limits import check_classes
+from hingeline.io.limits import check_classes, check_labels
 from hingeline.io.names import PLAIN_NUMBER, Matcher, listing, slips
 
 _INTEGER = re.compile(r"([+-]?(?:0|[1-9]\d{0,14}))([.,]00?)?", re.ASCII)
 
 
 class Coded(NamedTuple):
-    """A column of texts: the different ones, and each row's position among them, or -1 for an empty cell."""
+    """A column of texts: the different ones, and each row's position among them, or -1 for an empty cell.
+
+    With `indptr`, row n has any number of texts: those of `codes[indptr[n] : indptr[n + 1]]`.
+    """
 
     texts: list[str]
     codes: np.ndarray
+    indptr: np.ndarray | None = None
+
+    def several(self) -> "Coded":
+        if self.indptr is not None:
+            return self
+        return Coded(self.texts, self.codes[self.codes >= 0], np.append(0, np.cumsum(self.codes >= 0)))
+
+    def single(self) -> "Coded":
+        """Each row's first text."""
+        if self.indptr is None:
+            return self
+        return Coded(
+            self.texts, np.append(self.codes, -1)[np.where(np.diff(self.indptr), self.indptr[:-1], -1)]
+        )
 
     def counts(self) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -28,7 +46,10 @@ class Coded(NamedTuple):
         return counts
 
     def part(self, rows: slice | np.ndarray) -> "Coded":
-        return Coded(self.texts, self.codes[rows])
+        if self.indptr is None:
+            return Coded(self.texts, self.codes[rows])
+        part = _matrix(self.codes, self.indptr, len(self.texts))[rows]
+        return Coded(self.texts, part.indices, part.indptr)
 
     def spread(self, values: Any, empty: Any) -> np.ndarray:
         """Each row's value, given one for every text and one for empty cells."""
@@ -52,7 +73,18 @@ class Labels:
                 f"{source} has {usual!r} on {counts[usual]:,} rows and {rare!r} on {counts[rare]:,}. "
                 "Correct the spelling, or pass --exact-labels if they are different classes."
             )
-        names = list(counts)
+        return cls._named(list(counts))
+
+    @classmethod
+    def from_tags(cls, counts: Counter[str], source: str) -> "Labels":
+        """Of multilabel data, where rare labels are the rule. Each spelling is a label."""
+        check_labels(len(counts), source)
+        if not counts:
+            raise ValueError(f"{source} has no rows with a label.")
+        return cls._named(list(counts))
+
+    @classmethod
+    def _named(cls, names: list[str]) -> "Labels":
         integers = {int(match[1]): name for name in names if (match := _INTEGER.fullmatch(name))}
         return cls(np.array(list(integers) if len(integers) == len(names) else names), names)
 
@@ -73,10 +105,23 @@ class Labels:
         """Each row's class, or -1 if its label is unknown or missing."""
         return column.spread(self._matcher.indices(column.texts), -1)
 
+    def matrix(self, column: Coded) -> csr_array:
+        """Rows by labels, 1 where the row has the label. Unknown labels are left out."""
+        texts, codes, indptr = column.several()
+        found = self._matcher.indices(texts)[codes]
+        Y = _matrix(found[found >= 0], np.append(0, np.cumsum(found >= 0))[indptr], len(self.names))
+        Y.sum_duplicates()  # of booleans
+        return Y.astype(np.int8)
+
     def spelling(self) -> dict[Any, str]:
         """The classes that `str` would not spell as the file does."""
         pairs = zip(self.values.tolist(), self.names, strict=True)
         return {value: name for value, name in pairs if str(value) != name}
+
+
+def _matrix(indices: np.ndarray, indptr: Any, width: int) -> csr_array:
+    parts = np.ones(len(indices), bool), indices.astype(np.int32), indptr.astype(np.int32)
+    return csr_array(parts, (len(indptr) - 1, width))
 
 
 def _check(counts: Counter[str], source: str) -> None:

@@ -24,9 +24,10 @@ BLOCK_BYTES = 1 << 21
 MAX_THREADS = 8  # one thread reads and one stores, and they keep no more scanners than this busy
 
 _TOKEN = re.compile(rb"[^\s#]{1,60}")
+_LABELS = re.compile(rb"[^\s#]+")
+_COUNTS = re.compile(rb"(\d+) (\d+) (\d+)[ \t]*(?=[\r\n])")
 _FAULTS = {
-    libsvm_scan.BAD_LABEL: "the label {!r} is not a number",
-    libsvm_scan.MULTILABEL: "{!r} gives the row several labels, and multilabel data is not supported",
+    libsvm_scan.BAD_LABEL: "the label {!r} is not a number, nor a list of whole numbers like 3,17",
     libsvm_scan.BAD_PAIR: "expected index:value, found {!r}",
     libsvm_scan.BAD_VALUE: "the value in {!r} is not a finite number",
     libsvm_scan.INDEX_TOO_LARGE: f"the index in {{!r}} is past the limit of {MAX_FEATURES:,} features",
@@ -48,13 +49,30 @@ class _Fault(Exception):
         self.line, self.message = len((text[:position] + b".").splitlines()), message
 
 
-def blocks(path: Path) -> Iterator[Block]:
-    """The file's rows, in order, with sorted indices."""
-    lines = 0
+class Counts(NamedTuple):
+    """The first line of an extreme-classification file, whose features count from 0."""
+
+    rows: int
+    features: int
+    labels: int
+
+
+def counts_of(path: Path) -> Counts | None:
+    with opened(path) as stream:
+        match = _COUNTS.match(stream.read(100).removeprefix(codecs.BOM_UTF8))
+    return Counts(*map(int, match.groups())) if match else None
+
+
+def blocks(path: Path, multilabel: bool | None = False) -> Iterator[Block]:
+    """The file's rows, in order, with sorted indices. `multilabel=None` allows several labels on a row."""
+    lines, rows, counts = 0, 0, counts_of(path)
     try:
-        for block in _scanned(_texts(path)):
-            lines += block.lines
-            yield block
+        for block in _scanned(_texts(path), multilabel is not False):
+            lines, rows = lines + block.lines, rows + block.X.shape[0]
+            is_multilabel = multilabel or (counts and multilabel is None)
+            yield block._replace(labels=block.labels.several()) if is_multilabel else block
+        if counts and not rows <= counts.rows <= lines - 1:  # a row with nothing at all is an empty line
+            raise ValueError(f"{path} has {rows:,} rows, where its first line promises {counts.rows:,}.")
     except _Fault as fault:
         raise ValueError(f"{path}, line {lines + fault.line}: {fault.message}.") from None
 
@@ -65,6 +83,8 @@ def _texts(path: Path) -> Iterator[bytes]:
         text = stream.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
         if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise ValueError(f"{path} is UTF-16 text. Save LIBSVM files as ASCII or UTF-8.")
+        if counts := _COUNTS.match(text):
+            text = text[counts.end() :]
         while text := text + stream.readline(MAX_LINE_BYTES):
             if len(text) >= MAX_LINE_BYTES:
                 raise ValueError(
@@ -74,25 +94,25 @@ def _texts(path: Path) -> Iterator[bytes]:
             text = stream.read(BLOCK_BYTES)
 
 
-def _scanned(texts: Iterator[bytes]) -> Iterator[Block]:
+def _scanned(texts: Iterator[bytes], several: bool) -> Iterator[Block]:
     threads = min(os.cpu_count() or 1, MAX_THREADS)
     pending: deque[Future[Block]] = deque()
     scratch = (
         threading.local()
     )  # fresh memory costs as much to touch as to fill, so each thread reuses its own
     if len(first := list(islice(texts, 2))) < 2:
-        yield from (_parse(text, scratch) for text in first)
+        yield from (_parse(text, scratch, several) for text in first)
         return
     with ThreadPoolExecutor(threads) as pool:
         for text in chain(first, texts):
-            pending.append(pool.submit(_parse, text, scratch))
+            pending.append(pool.submit(_parse, text, scratch, several))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
 
-def _parse(text: bytes, scratch: threading.local) -> Block:
+def _parse(text: bytes, scratch: threading.local, several: bool) -> Block:
     if getattr(scratch, "size", 0) < len(text):
         scratch.size = len(text) * 9 // 8
         scratch.rows = libsvm_scan.Rows.for_text(scratch.size)
@@ -110,7 +130,23 @@ def _parse(text: bytes, scratch: threading.local) -> Block:
     if not X.has_canonical_format:
         X.sort_indices()
         _refuse_repeats(X, text, out.starts)
-    return Block(X, _coded(out.labels[:rows], out.starts[:rows], text), lines)
+    labels, starts = out.labels[:rows], out.starts[:rows]
+    if not (is_list := np.isinf(labels)).any():
+        return Block(X, _coded(labels, starts, text), lines)
+    if not several:
+        start = starts[is_list.argmax()]
+        raise _Fault(
+            text, start, f"{_token(text, start)!r} gives the row several labels, as only multilabel data may"
+        )
+    return Block(X, _tags(labels, starts, text), lines)
+
+
+def _tags(labels: np.ndarray, starts: np.ndarray, text: bytes) -> Coded:
+    has_labels, codes = ~np.isnan(labels), dict[bytes, int]()
+    tokens = [_LABELS.match(text, start)[0] for start in starts[has_labels].tolist()]  # type: ignore[index]
+    rows = [[codes.setdefault(tag, len(codes)) for tag in token.split(b",") if tag] for token in tokens]
+    ends = np.append(0, np.cumsum(list(map(len, rows))))[np.append(0, has_labels.cumsum())]
+    return Coded(list(map(bytes.decode, codes)), np.fromiter(chain.from_iterable(rows), np.int32), ends)
 
 
 def _coded(labels: np.ndarray, starts: np.ndarray, text: bytes) -> Coded:

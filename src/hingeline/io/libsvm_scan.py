@@ -1,4 +1,4 @@
-"""The compiled scanner of LIBSVM text: `label [qid:n] index:value ... [# comment]`, a row to a line.
+"""The compiled scanner of LIBSVM text: `labels [qid:n] index:value ... [# comment]`, a row to a line.
 
 The text must end with a line feed. No loop over single bytes passes it, so none needs a bounds check.
 """
@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 from hingeline.io.limits import MAX_FEATURES
 from hingeline.jit import inline, kernel
 
-OK, BAD_LABEL, MULTILABEL, BAD_PAIR, BAD_VALUE, INDEX_TOO_LARGE = range(6)
+OK, BAD_LABEL, BAD_PAIR, BAD_VALUE, INDEX_TOO_LARGE = range(5)
 
 TAB, LF, CR, SPACE, HASH, PLUS, COMMA, MINUS, POINT, ZERO, COLON = b"\t\n\r #+,-.0:"
 LOWER_D, LOWER_E, LOWER_I, LOWER_Q, UPPER_E = b"deiqE"
@@ -38,7 +38,7 @@ _POWER_SHIFTS = np.array([entry[2] for entry in _POWERS])
 class Rows(NamedTuple):
     """Room for the scanner's output. A row takes at least 2 bytes of text, and a pair 4."""
 
-    labels: np.ndarray  # NaN for a row without one
+    labels: np.ndarray  # NaN for a row without one, and infinity for one with several
     starts: np.ndarray  # where each row begins in the text
     indptr: np.ndarray
     indices: np.ndarray
@@ -211,8 +211,14 @@ def scan(text: np.ndarray, out: Rows) -> tuple[int, int, int, int]:
             label, end = _number(text, at)
             if _byte(text, end) == COLON:
                 label, end = math.nan, at
+            elif _byte(text, end) == COMMA and not math.isinf(label):
+                label = math.inf
+                while _byte(text, end) == COMMA or _is_digit(_byte(text, end)):
+                    end += 1
+                if not _ends_token(_byte(text, end)):
+                    return BAD_LABEL, at, rows, lines
             elif math.isinf(label) or not _ends_token(_byte(text, end)):
-                return MULTILABEL if _byte(text, end) == COMMA else BAD_LABEL, at, rows, lines
+                return BAD_LABEL, at, rows, lines
             out.labels[rows], out.starts[rows] = label, at
             status, at, count = _scan_pairs(text, _skip_query(text, _skip_blanks(text, end)), out, count)
             if status != OK:

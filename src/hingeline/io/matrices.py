@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from scipy.sparse import issparse
 from hingeline.io import libsvm, npz
 from hingeline.io.files import format_of
 from hingeline.io.labels import Coded, Labels
-from hingeline.io.limits import check_classes, check_model_size
+from hingeline.io.limits import check_classes, check_labels, check_model_size
 from hingeline.io.names import PLAIN_NUMBER
 from hingeline.io.options import ReadOptions
 from hingeline.io.training_set import Encoded, Progress, Stack, TrainingSet, csr_of
@@ -22,7 +21,7 @@ def matrix_blocks(path: Path, options: ReadOptions) -> Iterator[tuple[Any, Coded
     """Sparse blocks from LIBSVM, where index i is column i, and dense ones from .npz."""
     if format_of(path, options) == "npz":
         return npz.blocks(path)
-    return ((block.X, block.labels) for block in libsvm.blocks(path))
+    return ((block.X, block.labels) for block in libsvm.blocks(path, options.multilabel))
 
 
 def aligned(X: Any, n_features: int, index_base: int, path: Path) -> tuple[Any, np.ndarray]:
@@ -54,17 +53,25 @@ class MatrixSet(TrainingSet):
         self._kept_labels: list[Coded] = []
         self._counts: Counter[str] = Counter()
         self._width, self._has_index_0, self.dtype = 0, False, "float32"
+        unlabelled = dict.fromkeys(paths, 0)
         for path in paths:
             if (format_of(path, options) == "libsvm") != self.is_sparse:
                 raise ValueError(f"{paths[0]} and {path} have different formats.")
+            if self.is_sparse and (counts := libsvm.counts_of(path)):
+                check_model_size(counts.features, 1)
+                check_labels(counts.labels, str(path))
+                self._width, self._has_index_0 = max(self._width, counts.features), True
             for X, labels in matrix_blocks(path, options):
-                self._scan(path, *_labelled(X, labels), keep)
-                self.skipped += int((labels.codes < 0).sum())
+                self._scan(path, X, labels, keep)
+                unlabelled[path] += int((labels.codes < 0).sum())
                 progress(sum(self.rows.values()))
+        if not self.is_multilabel:  # where a row without labels is a row like any other
+            self.rows = {path: rows - unlabelled[path] for path, rows in self.rows.items()}
+            self.skipped = sum(unlabelled.values())
         self._conclude(str(paths[0]) if len(paths) == 1 else "The data")
 
     def batches(self, shard: Path) -> Iterator[Encoded]:
-        for X, labels in starmap(_labelled, matrix_blocks(shard, self.options)):
+        for X, labels in matrix_blocks(shard, self.options):
             yield self._encoded(X, [labels], shard)
 
     def attributes(self) -> dict[str, Any]:
@@ -78,11 +85,16 @@ class MatrixSet(TrainingSet):
 
     def _encoded(self, X: Any, labels: list[Coded], path: Path) -> Encoded:
         X, _ = aligned(X.astype(self.dtype, copy=False), self.n_features, self.index_base, path)
-        return Encoded(X, self.labels.values[np.concatenate(list(map(self.labels.indices, labels)))], None)
+        y = self._y(labels)
+        if self.skipped:
+            rows = np.flatnonzero(np.concatenate([part.codes for part in labels]) >= 0)
+            X, y = X[rows], y[rows]
+        return Encoded(X, y, None)
 
     def _scan(self, path: Path, X: Any, labels: Coded, keep: bool) -> None:
         self._counts.update(labels.counts())
-        check_classes(len(self._counts), str(path))
+        self.is_multilabel |= labels.indptr is not None
+        (check_classes if self.options.multilabel is False else check_labels)(len(self._counts), str(path))
         self.rows[path] += X.shape[0]
         self.dtype = np.promote_types(self.dtype, X.dtype).name
         if not self.is_sparse:
@@ -99,7 +111,9 @@ class MatrixSet(TrainingSet):
             self._kept_labels.append(labels)
 
     def _conclude(self, source: str) -> None:
-        if all(map(PLAIN_NUMBER.fullmatch, self._counts)):
+        if self.is_multilabel:
+            self.labels = Labels.from_tags(self._counts, source)
+        elif all(map(PLAIN_NUMBER.fullmatch, self._counts)):
             self.labels = Labels.from_numbers(self._counts, source)
         else:
             self.labels = Labels.from_texts(self._counts, source, exact=True)
@@ -109,9 +123,4 @@ class MatrixSet(TrainingSet):
         self.n_features = self._width - self.index_base
         if not self.n_features:
             raise ValueError(f"{source} has labels, but no features.")
-        check_model_size(self.n_features, len(self.labels.names))
-
-
-def _labelled(X: Any, labels: Coded) -> tuple[Any, Coded]:
-    rows = np.flatnonzero(labels.codes >= 0)
-    return (X, labels) if len(rows) == X.shape[0] else (X[rows], labels.part(rows))
+        check_model_size(self.n_features, 1 if self.is_multilabel else len(self.labels.names))

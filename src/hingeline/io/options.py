@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Format = Literal["libsvm", "csv", "jsonl", "parquet", "npz"]
+Format = Literal["csv", "jsonl", "parquet", "excel", "fasttext", "libsvm", "npz"]
+MATRIX_FORMATS = ("libsvm", "npz")  # the others are tables, with named columns
+EXTENSIONS: dict[str, Format] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".libsvm", ".svm", ".svmlight"], "libsvm"),
+    ".npz": "npz",
+}
+
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 
@@ -19,6 +29,9 @@ class ReadOptions:
     quote: str = '"'  # empty if quotes are ordinary characters
     header_line: int | None = None  # 0 if there is none
     index_base: int | None = None  # of LIBSVM files
+    sheet: str | None = None  # of a workbook
+    multilabel: bool | None = False  # whether a row may have several labels; None finds it out
+    tag_separator: str | None = None  # between the labels in a cell
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, issparse, vstack
 
-from hingeline.io.labels import Labels
+from hingeline.io.labels import Coded, Labels
 
 Progress = Callable[[int], None]  # told the number of rows read so far
 
@@ -17,7 +17,7 @@ class Encoded(NamedTuple):
     """The arguments of `fit`."""
 
     X: Any  # a C-ordered array or a CSR array
-    y: np.ndarray
+    y: Any  # the labels' values or, for multilabel data, a 0/1 CSR array of rows by labels
     weights: np.ndarray | None
 
 
@@ -34,6 +34,7 @@ class TrainingSet(ABC):
     n_features: int
     is_sparse: bool
     is_weighted: bool
+    is_multilabel = False
     dtype: str
 
     @abstractmethod
@@ -43,6 +44,11 @@ class TrainingSet(ABC):
     def attributes(self) -> dict[str, Any]:
         """What a saved model needs to read another such file."""
         return {"label_spelling_": self.labels.spelling()}
+
+    def _y(self, parts: list[Coded]) -> Any:
+        if self.is_multilabel:
+            return stacked(list(map(self.labels.matrix, parts)))
+        return self.labels.values[stacked(list(map(self.labels.indices, parts)))]
 
     def whole(self) -> Encoded:
         batches = (batch for shard in self.rows for batch in self.batches(shard))
@@ -55,7 +61,11 @@ def joined(batches: Iterable[Encoded], n_rows: int) -> Encoded:
         stack.add(X)
         labels.append(y)
         weights += [] if weight is None else [weight]
-    return Encoded(stack.matrix(), np.concatenate(labels), np.concatenate(weights) if weights else None)
+    return Encoded(stack.matrix(), stacked(labels), np.concatenate(weights) if weights else None)
+
+
+def stacked(parts: list[Any]) -> Any:
+    return vstack(parts, format="csr") if issparse(parts[0]) else np.concatenate(parts)
 
 
 class Stack:

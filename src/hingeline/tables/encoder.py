@@ -32,9 +32,12 @@ class Encoder:
     left_out: dict[str, str]  # with the reason
     missing: tuple[str, ...] = ()  # the user's own marks of an empty cell
     dtype: str = "float64"
+    # How the training file was laid out, which other files are taken to share.
     headless: tuple[
         tuple[str, ...], ...
     ] = ()  # if training had no header: the names, with and without labels
+    is_fasttext: bool = False  # then a line of bare text is a row
+    tag_separator: str | None = None  # in the column of labels
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -150,9 +153,8 @@ class Encoder:
 
     @classmethod
     def restored(cls, document: dict[str, Any]) -> "Encoder":
-        return cls(
-            **document | {"columns": [KINDS[entry["kind"]].restored(entry) for entry in document["columns"]]}
-        )
+        columns = [KINDS[entry["kind"]].restored(entry) for entry in document["columns"]]
+        return replace(cls(**document), columns=columns)
 
 
 def _dense(X: Any) -> np.ndarray:

@@ -56,7 +56,7 @@ class TableStats:
         features = [name for name in first.columns if self.told.get(name) not in ("reserved", "drop")]
         self.stats = {name: ColumnStats(name, options) for name in features}
         self.time = ColumnStats(first.own_name(options.time), options) if options.time else None
-        self.seen, self.rows = set(first.columns), 0
+        self.names, self.seen, self.rows = tuple(first.columns), set(first.columns), 0
         self.left_out = {name: "dropped" for name, kind in self.told.items() if kind == "drop"}
         self.left_out |= {first.own_name(options.group): "group"} if options.group else {}
 
@@ -97,7 +97,7 @@ class TableStats:
     def time_column(self) -> Scalar | None:
         if self.time and not (self.time.readings and self.time.best[1].count):
             raise ValueError(f"Column {self.time.name!r} holds no dates or numbers, as --time needs.")
-        return self.time and self._scaled(self.time)
+        return self._scaled(self.time) if self.time else None
 
     def filled(self, encoder: Encoder) -> dict[str, int]:
         """The number of empty cells that count as the mean, in each column that has any."""
@@ -122,6 +122,8 @@ class TableStats:
         told = self.told.get(stats.name)
         if told in ("text", "categorical"):
             return "text" if told == "text" else "category"
+        if stats.name == "row.names" and not told:
+            return "identifier"
         if stats.width:
             return "embedding"
         if not stats.readings or not stats.best[1].count + stats.best[1].unread:

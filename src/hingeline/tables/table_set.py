@@ -3,22 +3,24 @@
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hingeline.io.batch import Batch, as_text, coded, is_filled, is_list
-from hingeline.io.labels import Labels
-from hingeline.io.limits import check_classes, check_model_size
+from hingeline.io.batch import Batch, as_text, coded
+from hingeline.io.labels import Coded, Labels
+from hingeline.io.limits import check_classes, check_labels, check_model_size
 from hingeline.io.names import PLAIN_NUMBER, folded, loose
-from hingeline.io.options import ColumnOptions
+from hingeline.io.options import ColumnOptions, ReadOptions
 from hingeline.io.training_set import Encoded, Progress, TrainingSet
 from hingeline.tables.encoder import Encoder
 from hingeline.tables.meanings import TableStats
 from hingeline.tables.scalars import Scalar
 from hingeline.tables.spellings import MISSING
 from hingeline.tables.stats import ColumnStats
+from hingeline.tables.targets import Target, labels_of, names_of
 
 _TOTALS = ("total", "totals", "total:", "grand total", "sum", "average", "mean")
 _ROWS_PER_CLASS = 5  # on average, for a class of one row to look odd
@@ -26,18 +28,20 @@ _ROWS_PER_CLASS = 5  # on average, for a class of one row to look odd
 
 class TableSet(TrainingSet):
     encoder: Encoder
+    _time: Scalar | None
 
     def __init__(
         self,
         shards: Sequence[Any],
         read: Callable[[Any], Iterable[Batch]],
-        target: str,
+        target: Target,
         options: ColumnOptions,
         keep: bool,
         progress: Progress = lambda rows: None,
+        reading: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     ) -> None:
         """`read` gives a shard's batches. With `keep` they stay in memory, and no shard is read twice."""
-        self.target, self.options, self._read = target, options, read
+        self.target, self.options, self._read, self._reading = target, options, read, reading
         self.rows, self.skipped, self.is_weighted = dict.fromkeys(shards, 0), 0, bool(options.weight)
         self._kept: dict[Any, Iterable[Batch]] = {}
         self._stats: TableStats | None = None
@@ -46,19 +50,26 @@ class TableSet(TrainingSet):
         for shard in shards:
             self._scan(shard, counts, keep, progress)
         assert self._stats is not None, "every table has a batch"
-        self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
-        _warn_of_odd_labels(self.labels.names, options.exact_labels)
-        _warn_of_lone_ends(self._ends, counts)
+        if self.is_multilabel:
+            self.labels = Labels.from_tags(counts, f"Column {target!r}")
+        else:
+            self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
+            _warn_of_odd_labels(self.labels.names, options.exact_labels)
+            _warn_of_lone_ends(self._ends, counts)
         self.encoder = self._stats.encoder(self._all)
+        if reading.header_line == 0:
+            names = self._stats.names
+            headless = names, tuple(name for name in names if name not in names_of(target))
+            self.encoder = replace(self.encoder, headless=headless)
         self.filled = self._stats.filled(self.encoder)
         self._time = self._stats.time_column()
         self.n_features, self.is_sparse = self.encoder.n_features, self.encoder.is_sparse
         self.dtype = self.encoder.dtype
-        check_model_size(self.n_features, len(counts))
+        check_model_size(self.n_features, 1 if self.is_multilabel else len(counts))
 
     def batches(self, shard: Any) -> Iterator[Encoded]:
         for batch in self._usable(shard):
-            y = self.labels.values[self.labels.indices(coded(batch[self.target]))]
+            y = self._y([self._labels(batch)])
             yield Encoded(self.encoder.encode(batch), y, self._weights(batch))
 
     def whole(self) -> Encoded:
@@ -75,11 +86,11 @@ class TableSet(TrainingSet):
         kept, last = [], None
         for raw in self._read(shard):
             batch, unlabelled = self._selected(raw)
-            reserved = [self.target, *filter(None, [self.options.weight])]
+            reserved = [*names_of(self.target), *filter(None, [self.options.weight])]
             self._stats = self._stats or TableStats(batch, reserved, self.options)
             self._stats.add(batch, self._weights(batch))
-            counts.update(coded(batch[self.target]).counts())
-            check_classes(len(counts), f"Column {self.target!r}")
+            counts.update(self._labels(batch).counts())
+            (check_labels if self.is_multilabel else check_classes)(len(counts), f"Column {self.target!r}")
             self.rows[shard] += len(batch)
             self.skipped += unlabelled
             self.weightless += len(raw) - len(batch) - unlabelled
@@ -95,8 +106,12 @@ class TableSet(TrainingSet):
             self._kept[shard] = kept
 
     def _note_end(self, batch: Batch, row: int) -> None:
-        if batch.separator:
-            self._ends[coded(batch[self.target][row : row + 1]).texts[0]] = batch.where(row)
+        if (batch.separator or batch.is_sheet) and not self.is_multilabel:
+            labels = self._labels(batch)
+            self._ends[labels.texts[labels.codes[row]]] = batch.where(row)
+
+    def _labels(self, batch: Batch) -> Coded:
+        return labels_of(batch, self.target, self._reading)
 
     def _all(self) -> Iterator[Batch]:
         return (batch for shard in self.rows for batch in self._usable(shard))
@@ -106,10 +121,10 @@ class TableSet(TrainingSet):
 
     def _selected(self, batch: Batch) -> tuple[Batch, int]:
         """The rows with a label and some weight, and the number without a label."""
-        if is_list(batch.types[batch.own_name(self.target)]):
-            raise ValueError(f"Column {self.target!r} holds lists, and multilabel data is not supported.")
         batch = batch.without(self.options.missing)
-        labelled = batch.select(is_filled(batch[self.target]))
+        labels = self._labels(batch)
+        self.is_multilabel |= labels.indptr is not None  # where a row without labels is a row like any other
+        labelled = batch if self.is_multilabel else batch.select(labels.codes >= 0)
         weights = self._weights(labelled)
         return labelled if weights is None else labelled.select(weights > 0), len(batch) - len(labelled)
 
@@ -173,7 +188,11 @@ def _refuse_totals(batch: Batch) -> None:
     """A spreadsheet's last row of sums would be an outlier in every column."""
     name, cells = next(iter(batch.columns.items()))
     last = cells[-1].as_py()
-    if batch.unit == "line" and folded(str(last)) in _TOTALS and coded(cells).counts()[last] == 1:
+    if (
+        (batch.unit == "line" or batch.is_sheet)
+        and folded(str(last)) in _TOTALS
+        and coded(cells).counts()[last] == 1
+    ):
         raise ValueError(
             f"{batch.quote(name, len(batch) - 1)} marks a row of totals, not of data. Remove the row."
         )

@@ -19,7 +19,8 @@ _MOST_BYTES = 2**31 - 1  # of one protocol buffer
 
 
 def write(model: Parts, path: Path) -> None:
-    estimator, encoder = model.estimator, model.encoder
+    estimator = model.estimator
+    encoder: Any = model.encoder
     if 8 * np.prod(estimator.coef_.shape) > _MOST_BYTES:
         _refuse("its weights pass the 2 GB that one file can hold")
     coef = estimator.coef_.toarray() if issparse(estimator.coef_) else estimator.coef_
