@@ -159,10 +159,9 @@ class Tuning:
 
     # Panels of labels
     label_bias_share: float = 0.08  # as ``bias_share``; a rare label's few support rows need more
-    label_intercept: float = 1.2  # the first, over the constant model's: weights will lift the other rows too
-    label_sample: tuple[int, int] = 2, 500  # other rows in the first list: per tagged row, and more
-    label_newcomers: tuple[int, int] = 6, 500  # in a later list, at most: per support row, and more
-    label_radius: float = 0.3  # margins, times the root of the gap: rows this near are listed
+    label_sample: tuple[int, int] = 1, 500  # other rows in the first list: per tagged row, and more
+    label_newcomers: tuple[int, int] = 2, 500  # in a later list, at most: per support row, and more
+    label_radius: float = 0.03  # margins, times the root of the gap: rows this near are listed
     label_goal: tuple[float, float] = 0.01, 0.001  # of a round: this gap at most, and this share of the last
     label_aim: tuple[float, float] = 0.4, 4.0  # times tol: sweeps overestimate the squared hinge's gap
     label_widening: float = 0.2  # times tol: aiming past the hinge's margin costs less than tiny violations

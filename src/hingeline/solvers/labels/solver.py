@@ -73,10 +73,7 @@ class PanelSolver:
     def _start(self, panel: Panel) -> np.ndarray:
         """Set the variables, warm where a label brings multipliers. Returns the first list of rows."""
         starts = [label.start if label.start and label.start.multipliers else None for label in self.labels]
-        intercepts = [
-            start.intercept if start else self.tuning.label_intercept * constant.intercept
-            for start, constant in zip(starts, self.fits, strict=True)
-        ]
+        intercepts = [(start or fit).intercept for start, fit in zip(starts, self.fits, strict=True)]
         listed = np.zeros(len(self.weights), bool)
         listed[panel.start(np.array(intercepts), [start and start.multipliers for start in starts])] = True
         listed[panel.tagged] = True
