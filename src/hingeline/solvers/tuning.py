@@ -162,9 +162,8 @@ class Tuning:
     label_sample: tuple[int, int] = 1, 500  # other rows in the first list: per tagged row, and more
     label_newcomers: tuple[int, int] = 2, 500  # in a later list, at most: per support row, and more
     label_radius: float = 0.03  # margins, times the root of the gap: rows this near are listed
-    label_goal: tuple[float, float] = 0.01, 0.001  # of a round: this gap at most, and this share of the last
-    label_aim: tuple[float, float] = 0.4, 4.0  # times tol: sweeps overestimate the squared hinge's gap
-    label_widening: float = 0.2  # times tol: aiming past the hinge's margin costs less than tiny violations
-    label_call_work: float = 2e8  # between two looks at the clock
+    label_cut: float = 0.005  # a round aims at this share of the last gap, as its list is not yet right
+    label_aim: tuple[float, float] = 0.7, 4.0  # times tol; the latter for a squared hinge with intercept
+    label_widening: float = 0.3  # times tol: aiming past the hinge's margin costs less than tiny violations
     label_trial: int = 60  # sweeps over all rows, before a panel may be found too slow
     label_rounds: int = 500  # at most, where ``max_iter`` is None

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hingeline.solvers.coordinate.sweep import SweepResult
+from hingeline.solvers.coordinate.sweep import SweepPlan, SweepResult
 from hingeline.solvers.coordinate.tasks import Task
 from hingeline.solvers.tuning import Tuning
 
@@ -64,3 +64,14 @@ class Average:
             for total, array in zip(self.sums, task.variables(), strict=True):
                 np.divide(total, self.count, out=array)
             np.minimum(task.alpha, task.form.cap, out=task.alpha)  # against the sums' rounding
+
+
+def hot_rows(
+    order: np.ndarray, corrections: np.ndarray, plan: SweepPlan, result: SweepResult, tuning: Tuning
+) -> tuple[np.ndarray, SweepPlan] | None:
+    """Near-duplicate rows keep undoing each other long after the rest have settled: sweep them again."""
+    hot = order[corrections[order] > result.radius / plan.caution]
+    if not (0 < len(hot) < tuning.hot_share * len(order) and tuning.hot_rows):
+        return None
+    visits = min(tuning.hot_sweeps * len(hot), tuning.hot_budget * len(order)) * result.visits / len(order)
+    return hot, plan._replace(goal=0.0, visits=visits, radius=np.inf, balancing=False)

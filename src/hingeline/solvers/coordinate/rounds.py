@@ -8,7 +8,7 @@ import numpy as np
 
 from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
-from hingeline.solvers.coordinate.acceleration import Average, Momentum
+from hingeline.solvers.coordinate.acceleration import Average, Momentum, hot_rows
 from hingeline.solvers.coordinate.sweep import SweepPlan, SweepResult, move_centre, shuffle
 from hingeline.solvers.coordinate.tasks import Task
 from hingeline.solvers.tuning import Tuning
@@ -61,8 +61,8 @@ class Rounds:
             ending = visits > tuning.round_ending * limit
             accelerator.observe(order, result, 0.0 if ending else gap / (wanted or gap))
             long, sizing = len(order) * visit_work > tuning.long_sweep, call < tuning.sizing_sweeps
-            if long and not sizing:
-                visits += _sweep_hot_rows(task, order, plan, result)
+            if long and not sizing and (hot := hot_rows(order, task.corrections, plan, result, tuning)):
+                visits += task.sweep(hot[0], task.model, hot[1]).visits
             one_at_a_time = long or task.centre is not None or (sizing and state.cold)
             plan = plan._replace(
                 goal=wanted,
@@ -116,16 +116,6 @@ def _affordable_rescale(form: Form, tuning: Tuning, gap: float, size: float) -> 
     if form.squared or size <= 0 or not tuning.rescaling:
         return 0.0
     return min(tuning.rescaling_share * gap / (2 * size), tuning.most_rescaling)
-
-
-def _sweep_hot_rows(task: Task, order: np.ndarray, plan: SweepPlan, result: SweepResult) -> int:
-    """Near-duplicate rows keep undoing each other long after the rest have settled. Returns the visits."""
-    tuning, hot = task.state.tuning, order[task.corrections[order] > result.radius / plan.caution]
-    if not (0 < len(hot) < tuning.hot_share * len(order) and tuning.hot_rows):
-        return 0
-    visits = min(tuning.hot_sweeps * len(hot), tuning.hot_budget * len(order)) * result.visits / len(order)
-    plan = plan._replace(goal=0.0, visits=visits, radius=np.inf, balancing=False)
-    return task.sweep(hot, task.model, plan).visits
 
 
 def _move_centres(task: Task) -> float:

@@ -82,6 +82,9 @@ class Panel:
             self.anchors[0] = space.model[-1] - self.form.bias * imbalance
         return rows
 
+    def intercepts(self) -> np.ndarray:
+        return self.form.bias * self.space.model[-1].astype(np.float64)
+
     def mark(self, rows: np.ndarray) -> None:
         """Call before sweeping these rows, so that the certificate covers their features."""
         new = rows[~self._marked[rows]]
@@ -109,7 +112,7 @@ class Panel:
         kernels.add_rows(self.data, support[:count], space.signed, space.At_alpha)
         kernels.collect_norms(features, space.At_alpha, space.model, out[5:])
         offsets = self._offsets(features)
-        intercepts = self.form.bias * space.model[-1].astype(np.float64) - offsets  # as the user gets them
+        intercepts = self.intercepts() - offsets  # as the user gets them
         kernels.losses(*source, space.model, (intercepts + offsets)[None], space.violations, out[7:])
         positive, negative, alpha_sum, square_sum, term_sum, squared_At_alpha, squared_w, loss = out
         self.anchors[0] = space.model[-1] - self.form.bias * (positive - negative)  # undoes float32's drift

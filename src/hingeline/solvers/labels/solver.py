@@ -5,6 +5,7 @@ then certifies every label on all rows. That also finds the next list: the suppo
 The first list is the labels' own rows and a sample of the others. See docs/multilabel.md.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from hingeline.problem.columns import EPSILON
 from hingeline.solvers.base import Settings
-from hingeline.solvers.coordinate.acceleration import Momentum
+from hingeline.solvers.coordinate.acceleration import Momentum, hot_rows
 from hingeline.solvers.coordinate.sweep import SweepPlan
 from hingeline.solvers.labels.label import Label, LabelFit
 from hingeline.solvers.labels.panel import Bounds, Panel
@@ -38,7 +39,7 @@ class PanelSolver:
         self.fits = list(constants)
         self.constant_primal = np.array([fit.primal for fit in constants])
         self.open = np.arange(len(labels))
-        self.visits = 0.0
+        self.visits, self.sizes = 0.0, self.constant_primal  # the latter are estimates of the optima
         self.trail: list[tuple[float, np.ndarray]] = []  # the visits so far, and each lane's least gap
 
     def solve(self, with_multipliers: bool) -> list[LabelFit]:
@@ -46,11 +47,14 @@ class PanelSolver:
         margin = form.delta * (1 + (0 if form.squared else self.tuning.label_widening * settings.tol))
         with rows.workspace() as space, np.errstate(all="ignore"):
             panel = Panel(rows, space, self.labels, self.weights, margin)
-            listed, size = self._start(panel), np.median(self.constant_primal) / 4
-            gap, aim = 1.0, self.tuning.label_aim[form.squared] * settings.tol
+            listed = self._start(panel)
+            gap, aim = (
+                float(len(listed) < np.count_nonzero(self.weights)),
+                self.tuning.label_aim[bool(form.squared and form.bias)] * settings.tol,
+            )
             for rounds in range(1, (settings.max_iter or self.tuning.label_rounds) + 1):
-                goal = max(aim, min(self.tuning.label_goal[1] * gap, self.tuning.label_goal[0]))
-                reached = self._sweep(panel, listed, goal * size * len(self.open), rounds)
+                goal = max(aim, self.tuning.label_cut * gap)
+                reached = self._sweep(panel, listed, goal, rounds)
                 bounds = panel.certify(listed)
                 primal = np.minimum(bounds.primal[: len(self.fits)], self.constant_primal)
                 gaps = 1 - bounds.dual[: len(primal)] / primal
@@ -64,7 +68,10 @@ class PanelSolver:
                 if done.any():
                     panel.close(bounds, self.open[done])
                 self.open = self.open[~done]
-                gap, size = float(gaps[self.open].max()), np.median(primal[self.open])
+                gap, self.sizes = (
+                    float(gaps[self.open].max()),
+                    np.minimum(primal, 2 * bounds.dual[: len(primal)]),
+                )
                 if goal == aim and reached:  # the sweeps' estimate was too kind
                     aim *= min(max(0.5 * settings.tol / gap, 0.2), 0.7)
                 listed = self._next_rows(panel, bounds.support, gap)
@@ -87,25 +94,37 @@ class PanelSolver:
         return (listed & (self.weights > 0)).nonzero()[0].astype(np.uint32)
 
     def _sweep(self, panel: Panel, listed: np.ndarray, goal: float, rounds: int) -> bool:
-        """Sweep until the listed rows' share of the gap is ``goal``, or a certificate is due."""
+        """Sweep until the listed rows' relative gap is ``goal``, or a certificate is due. Returns which."""
+        tuning, form, visit_work = self.tuning, self.rows.form, self.tuning.panel_work * self.rows.row_work
         panel.mark(listed)
-        order, momentum = listed.copy(), Momentum(panel, self.tuning)
-        limit = self.visits + self.tuning.round_passes * max(len(listed), len(self.weights) / 8)
-        plan = SweepPlan(goal, 0.0, np.inf, np.inf, 1.0, 0.0, self.settings.seed + (rounds << 40))
-        while len(order) and self.visits < limit and not self.interrupted():
-            visits = min(max(momentum.due, 1) * len(order), self.tuning.label_call_work / self.rows.row_work)
-            result = panel.sweep(order, plan._replace(visits=float(visits)))
-            self.visits += result.visits
-            if result.gap <= goal:
-                return True
-            order = order[: result.rows]
-            if result.visits < visits:  # an intercept has moved so far that other rows matter
-                if 2 * len(listed) < len(self.weights):
+        order, momentum, listed_at = listed.copy(), Momentum(panel, tuning), panel.intercepts()
+        limit = self.visits + tuning.round_passes * max(len(listed), len(self.weights) / 8)
+        plan = SweepPlan(0.0, 0.0, np.inf, np.inf, 1.0, 0.0, self.settings.seed + (rounds << 40))
+        plan = plan._replace(rescale=panel.form.delta / form.delta - 1)
+        for call in itertools.count(1):
+            result = panel.sweep(order, plan)
+            order, self.visits = order[: result.rows], self.visits + result.visits
+            sizing = rounds == 1 and call <= tuning.sizing_sweeps
+            if sizing:
+                self.sizes = self.constant_primal * (max(result.size, 0.0) / self.constant_primal.sum())
+            wanted = goal * float(np.median(self.sizes[self.open])) * len(self.open)
+            if result.gap <= wanted or not len(order) or self.visits >= limit or self.interrupted():
+                break
+            plan = plan._replace(
+                goal=wanted, seen=result.seen, radius=result.radius, seed=plan.seed + (1 << 32)
+            )
+            if np.abs(panel.intercepts() - listed_at).max() > tuning.farthest_drift * form.delta:
+                if 2 * len(listed) < len(self.weights):  # rows that were left out may matter now
                     break
-                order = listed.copy()
-            momentum.observe(order, result, result.gap / goal)
-            plan = plan._replace(seen=result.seen, radius=result.radius, seed=plan.seed + (1 << 32))
-        return False
+                order, listed_at = listed.copy(), panel.intercepts()
+                continue
+            momentum.observe(order, result, result.gap / (wanted or result.gap))
+            long = len(order) * visit_work > tuning.long_sweep
+            if long and not sizing and (hot := hot_rows(order, panel.space.violations, plan, result, tuning)):
+                self.visits += panel.sweep(*hot).visits
+            visits = min(max(momentum.due, 1) * len(order), tuning.call_work / visit_work)
+            plan = plan._replace(visits=0.0 if long or sizing else float(visits))
+        return result.gap <= wanted
 
     def _next_rows(self, panel: Panel, support: np.ndarray, gap: float) -> np.ndarray:
         violations = panel.space.violations
