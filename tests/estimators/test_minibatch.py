@@ -11,7 +11,7 @@ from benchmarks.objective import objective
 from hingeline import LinearSVM, MiniBatchSVM
 from hingeline.losses import hinge_loss, hinge_loss_grad
 from hingeline.solvers.minibatch import noise, trainer
-from hingeline.solvers.minibatch.slopes import to_slopes
+from hingeline.solvers.minibatch.gradient import to_slopes
 
 both_storages = pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
 
@@ -61,7 +61,7 @@ def test_the_kernel_follows_the_loss_formulas(loss, form):
     y, weights = rng.integers(K, size=20, dtype=np.int32), rng.uniform(0, 2, 20)
     options = {"delta": 0.7, "squared": loss != "hinge", "multi_class": multi_class, "reduction": "sum"}
     scores = lines[:20].squeeze().copy()
-    batch = to_slopes(lines, np.arange(20), y, weights, 0.0, model._rule)
+    batch = to_slopes(lines, np.arange(20), y, weights, 0.0, model._method)
     assert_allclose(batch.loss, hinge_loss(scores, y, sample_weight=weights, **options))
     assert_allclose(lines[:20].squeeze(), hinge_loss_grad(scores, y, sample_weight=weights, **options))
 
@@ -169,8 +169,9 @@ def test_batch_norm_uses_each_batch_s_statistics():
     rng = np.random.default_rng(0)
     batches, mean, variance = rng.normal(5, 3, (2, 10, 3)), np.array([4.0, 5, 6]), np.array([1.0, 4, 9])
     result = batches.copy()
-    noise.normalise(result, np.ones((2, 10)), mean, variance, centre=True)
-    running = mean + np.sqrt(variance) * np.resize([1, -1], (noise.RUNNING_ROWS, 1))
+    method = MiniBatchSVM(max_iter=1).fit(*table())._method
+    noise.normalise(result, np.ones((2, 10)), mean, variance, method)
+    running = mean + np.sqrt(variance) * np.resize([1, -1], (int(method.tuning.running_rows), 1))
     for batch, normalised in zip(batches, result, strict=True):
         pooled = np.vstack([batch, running])
         assert_allclose((normalised - mean) / np.sqrt(variance), (batch - pooled.mean(0)) / pooled.std(0))
@@ -329,3 +330,43 @@ def test_an_outlier_does_not_wipe_out_a_stream_s_model():
     model = MiniBatchSVM().partial_fit(X, y, classes=[0, 1])
     before = model.score(X, y)
     assert model.partial_fit(X[:1] * [1e3, 1, 1, 1, 1e3, 1], y[:1]).score(X, y) > before - 0.02
+
+
+def test_the_state_of_hashed_features_is_small(tmp_path):
+    X, y = words()
+    hashed = sparse.csr_array((X.data, X.indices * 1000, X.indptr), shape=(len(y), 2**18))
+    model = MiniBatchSVM(penalty="elasticnet").partial_fit(hashed[:90], y[:90], [0, 1, 2])
+    assert len(pickle.dumps(model)) < 50_000
+    model.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < 50_000
+    loaded = hingeline.load(tmp_path / "model")
+    loaded.save(tmp_path / "again")
+    copies = pickle.loads(pickle.dumps(hingeline.load(tmp_path / "again"))), pickle.loads(pickle.dumps(model))
+    model.partial_fit(hashed[90:], y[90:])
+    for resumed in (loaded, *copies):
+        assert_same_model(resumed.partial_fit(hashed[90:], y[90:]), model)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_running_statistics_equal_those_of_all_rows(seed, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X = rng.lognormal(sigma=rng.uniform(0, 4, 40), size=(200, 40)) * rng.choice([-1, 1], 40)
+    X = (X + 1e6 * (rng.random(40) < 0.3)) * (rng.random((200, 40)) < rng.choice([0.02, 0.13, 0.9, 1], 40))
+    weights, model = rng.uniform(0.1, 9, 200), MiniBatchSVM(batch_norm=True, fit_intercept=fit_intercept)
+    for rows in np.split(np.arange(200), np.sort(rng.choice(np.arange(1, 200), 30, replace=False))):
+        model.partial_fit(sparse.csr_array(X[rows]), rows % 2, [0, 1], weights[rows])
+    mean = np.average(X, 0, weights)
+    deviation = np.sqrt(np.average((X - mean) ** 2, 0, weights))
+    assert_allclose(model.mean_, mean, rtol=1e-9)
+    assert_allclose(model.scale_, np.where(deviation > 0, deviation, 1), rtol=1e-6)
+
+
+def test_a_rare_column_s_weight_shrinks_when_its_values_grow():
+    X, y = words(2)
+    X, model = X.toarray(), MiniBatchSVM(0)
+    X[:, 149] = 0
+    X[::50, 149] = 1e-6
+    model.partial_fit(sparse.csr_array(X), 1 - y * (np.arange(300) % 50 > 0), [0, 1])
+    X[::50, 149] = 1
+    assert abs(model.partial_fit(sparse.csr_array(X), y).coef_[0, 149]) < 100

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import save_file
+from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
@@ -133,3 +134,11 @@ def test_models_of_every_format_version_still_give_their_scores(name):
     if hasattr(model, "partial_fit"):
         before = model.coef_.copy()
         assert 0 < np.abs(model.partial_fit(rows, model.predict(rows)[::-1]).coef_ - before).max() < 10
+
+
+def test_a_version_1_stream_goes_on_as_it_would_have():
+    case = json.loads((FIXTURES / "v1-stream.json").read_text(encoding="utf-8"))
+    model, rows = hingeline.load(FIXTURES / "v1-stream.model"), sparse.csr_array(np.array(case["rows"]))
+    for _ in range(case["resumed"]["calls"]):
+        model.partial_fit(rows, case["resumed"]["y"])
+    assert model.decision_function(rows).ravel() == pytest.approx(case["resumed"]["scores"], rel=1e-8)

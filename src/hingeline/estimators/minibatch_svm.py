@@ -1,15 +1,17 @@
 """The SVM for streams, and for the regularisers that only exist in minibatch training."""
 
+import functools
 import math
 import numbers
 import operator
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils import assert_all_finite
 from sklearn.utils._param_validation import Interval
 
 from hingeline.estimators.base import LinearClassifier
-from hingeline.estimators.certified import OBJECTIVE_CONSTRAINTS, POSITIVE, seed_of
+from hingeline.estimators.certified import OBJECTIVE_CONSTRAINTS, POSITIVE, objective_of, seed_of
 from hingeline.estimators.validation import (
     check_features,
     check_labels,
@@ -18,9 +20,11 @@ from hingeline.estimators.validation import (
     encode_labels,
     weighted_labels,
 )
-from hingeline.matrix import Matrix
-from hingeline.problem.penalty import Penalty
-from hingeline.solvers.minibatch import Rule, Trainer, checked
+from hingeline.matrix import Matrix, canonical_matrix
+from hingeline.problem.columns import LARGEST_VALUE
+from hingeline.solvers.minibatch.migration import from_version_1
+from hingeline.solvers.minibatch.state import Method
+from hingeline.solvers.minibatch.trainer import Trainer
 
 _DEFAULT_ROWS = 100_000  # without max_iter, a fit makes enough epochs to see this many rows
 _DEFAULT_EPOCHS = (4, 100)  # at least, at most
@@ -115,7 +119,7 @@ class MiniBatchSVM(LinearClassifier):
         """Start afresh, and make ``max_iter`` passes over the rows in random order."""
         self._validate_params()
         with self._unchanged_on_failure():
-            X, matrix = checked(check_features(self, X, reset=True))
+            X, matrix = _with_matrix(check_features(self, X, reset=True))
             y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
             classes, labels, u = weighted_labels(y, weights, self.class_weight)
             self._start(classes)
@@ -128,8 +132,8 @@ class MiniBatchSVM(LinearClassifier):
         """Go on with one pass over these rows. The first call must name all ``classes`` of the stream."""
         self._validate_changed_params()
         with self._unchanged_on_failure():
-            first = "_training" not in vars(self)
-            X, matrix = checked(check_features(self, X, reset=first))
+            first = "classes_" not in vars(self)
+            X, matrix = _with_matrix(check_features(self, X, reset=first))
             y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
             if first:
                 self._start(_declared(classes))
@@ -145,7 +149,7 @@ class MiniBatchSVM(LinearClassifier):
 
     def __getattr__(self, name: str) -> Any:
         # The model is worked out on first use: it touches every weight, which a small sparse batch does not.
-        if name not in _PUBLISHED or "_training" not in vars(self):
+        if name not in _PUBLISHED or "classes_" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         self._publish()
         return vars(self)[name]
@@ -158,41 +162,51 @@ class MiniBatchSVM(LinearClassifier):
             self._validated: list[Any] = values
 
     def _start(self, classes: np.ndarray) -> None:
-        n_scores = 1 if len(classes) == 2 else len(classes)
         self.classes_, self.n_iter_, self._class_totals = classes, 0, np.zeros(len(classes))
-        self._training = Trainer.start(self.n_features_in_, n_scores, seed_of(self.random_state)).state()
-        self._rule = self._current_rule()
+        self._method = self._current_method()
+        self._trainer = Trainer.start(
+            self.n_features_in_, self._method.form.n_outputs, seed_of(self.random_state)
+        )
 
     def _train(self, X: Any, matrix: Matrix, labels: np.ndarray, weights: np.ndarray, epochs: int) -> None:
-        trainer, self._rule = Trainer.resume(self._training), self._current_rule()
+        self._method, self.n_iter_ = self._current_method(), epochs
         for name in _PUBLISHED:
             self.__dict__.pop(name, None)
-        try:
-            trainer.train(X, matrix, labels, weights, self._rule, epochs)
-        finally:  # the arrays change in place, so after Ctrl-C the counts must match them
-            self._training, self.n_iter_ = trainer.state(), epochs
+        self._trainer.train(X, matrix, labels, weights, self._method, epochs)
 
     def _publish(self) -> None:
-        trainer, rule = Trainer.resume(self._training), self._rule
-        self.coef_, self.intercept_ = trainer.model(rule)
-        self.mean_, self.scale_ = trainer.normalisation() if rule.batch_norm else (None, None)
+        self.coef_, self.intercept_ = self._trainer.model(self._method)
+        self.mean_, self.scale_ = self._trainer.normalisation() if self._method.batch_norm else (None, None)
 
-    def _current_rule(self) -> Rule:
-        penalty, joint = Penalty.of(self.penalty, self.l1_ratio, self.max_norm), len(self.classes_) > 2
-        return Rule(
-            squared=self.loss == "squared_hinge",
-            separate=not joint or self.multi_class == "ovr",
-            worst_only=joint and self.multi_class == "crammer_singer",
-            delta=float(self.delta),
-            l1=float(self.alpha * penalty.l1),
-            l2=float(self.alpha * penalty.l2),
-            max_norm=float(penalty.max_norm),
-            fit_intercept=bool(self.fit_intercept),
-            dropout=float(self.dropout),
-            batch_norm=bool(self.batch_norm),
-            batch_size=min(int(self.batch_size), 2**31),
-            learning_rate=float(self.learning_rate),
+    def _current_method(self) -> Method:
+        form, penalty = objective_of(self).parts(len(self.classes_))
+        penalty = penalty._replace(l1=float(self.alpha * penalty.l1), l2=float(self.alpha * penalty.l2))
+        batch_size = min(int(self.batch_size), 2**31)
+        return Method(
+            form, penalty, float(self.dropout), bool(self.batch_norm), batch_size, float(self.learning_rate)
         )
+
+    @property
+    def _training(self) -> dict[str, Any]:
+        """The trainer as a model file holds it."""
+        return self._trainer.state()
+
+    @functools.cached_property
+    def _trainer(self) -> Trainer:
+        """A loaded model makes room for training only if it goes on."""
+        return Trainer.resume(vars(self).pop("_training"))
+
+    def _upgrade(self, version: int) -> None:
+        self._trainer = from_version_1(vars(self).pop("_training"), self.batch_norm)
+
+
+def _with_matrix(X: Any) -> tuple[Any, Matrix]:
+    """Raises on values that would spoil a model."""
+    matrix = canonical_matrix(X)
+    if not matrix.squared_norms(slice(0, X.shape[0])).max() < LARGEST_VALUE**2:
+        assert_all_finite(matrix.storage.values, input_name="X")
+        raise ValueError(f"Input X has a row longer than {LARGEST_VALUE:g}. Rescale its columns.")
+    return X, matrix
 
 
 def _default_epochs(weights: np.ndarray) -> int:

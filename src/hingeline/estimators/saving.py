@@ -22,12 +22,8 @@ def described(estimator: Any) -> dict[str, Any]:
     kinds = [kind.__name__ for kind in type(estimator).__mro__ if kind.__name__ in ESTIMATORS]
     if not kinds:
         raise TypeError(f"Only Hingeline's estimators can be saved, not {type(estimator).__name__}.")
-    private = getattr(estimator, "_resume_state", ())
-    fitted = {
-        name: value
-        for name, value in vars(estimator).items()
-        if name in private or (name.endswith("_") and name[0] != "_")
-    }
+    fitted = {name: value for name, value in vars(estimator).items() if name.endswith("_") and name[0] != "_"}
+    fitted |= {name: getattr(estimator, name) for name in getattr(estimator, "_resume_state", ())}
     if "report_" in fitted:
         fitted["report_"] = dataclasses.asdict(fitted["report_"])
     parameters = {name: value for name, value in estimator.get_params(deep=False).items() if _is_data(value)}

@@ -1,7 +1,6 @@
 """``R(W) = l1 * sum |W| + l2 / 2 * sum W^2``, with each row of W inside a ball of radius ``max_norm``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +22,7 @@ class Norms(NamedTuple):
     squared: np.ndarray
 
 
-@dataclass(frozen=True)
-class Penalty:
+class Penalty(NamedTuple):
     l1: float
     l2: float
     max_norm: float = np.inf

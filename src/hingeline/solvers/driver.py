@@ -23,7 +23,7 @@ def solve(
     """Solve from zero, or from the model ``start`` and the multipliers that the rows hold."""
     if problem.form.hard and problem.penalty.bounded:
         # Only the problem without the bound can tell inseparable classes from too small a bound.
-        unbounded = replace(problem, penalty=replace(problem.penalty, max_norm=np.inf))
+        unbounded = replace(problem, penalty=problem.penalty._replace(max_norm=np.inf))
         certificate, report = solve(unbounded, settings, start)
         if fits_bound(problem, certificate.model, certificate.dual):
             return certificate, report

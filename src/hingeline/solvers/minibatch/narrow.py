@@ -4,10 +4,9 @@ import numpy as np
 
 from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.storage import Storage, prefetch_row, row_axpy, row_dot
-from hingeline.solvers.minibatch.columns import CENTRE, SPREAD
-from hingeline.solvers.minibatch.penalty import step_size
-from hingeline.solvers.minibatch.records import Columns, Move, Pace, Rule
-from hingeline.solvers.minibatch.slopes import OVERSHOOT, Batch
+from hingeline.solvers.minibatch.moments import centre, second_moment
+from hingeline.solvers.minibatch.proximal import step_size
+from hingeline.solvers.minibatch.state import BatchSums, Method, Moments, StepResult, StepSizes
 
 _STEP, _CENTRE, _PRECISION = -1, -2, -3
 
@@ -48,31 +47,32 @@ def step_together(
     model: np.ndarray,
     totals: np.ndarray,
     lines: np.ndarray,
-    columns: Columns,
-    rule: Rule,
-    pace: Pace,
-    batch: Batch,
-) -> Move:
+    moments: Moments,
+    method: Method,
+    sizes: StepSizes,
+    batch: BatchSums,
+) -> StepResult:
     """Move against the gradient in `lines`, less far if the batch's rows together would overshoot."""
     steps, centres, precisions = lines[_STEP], lines[_CENTRE], lines[_PRECISION]
     for j in range(len(steps)):
-        spread, centres[j] = columns.frame[j, SPREAD] / columns.weight, columns.frame[j, CENTRE]
-        steps[j] = step_size(rule, spread, pace.curvature, pace.caution)
-        precisions[j] = 1 / spread if spread > 0 else 0.0
-    energy = decrease = 0.0
+        variance, centres[j] = second_moment(moments, method, j), centre(moments, method, j)
+        steps[j] = step_size(sizes, variance)
+        precisions[j] = 1 / variance if variance > 0 else 0.0
+    squared_gradient = decrease = 0.0
     for k in range(len(totals)):
         gradient, total = lines[k], totals[k]
-        energy += rule.fit_intercept * total**2
-        decrease += pace.intercept_step * total**2
+        squared_gradient += method.form.bias * total**2
+        decrease += sizes.intercept * total**2
         for j in range(len(steps)):
             gradient[j] -= centres[j] * total
-            energy += precisions[j] * gradient[j] ** 2
+            squared_gradient += precisions[j] * gradient[j] ** 2
             decrease += steps[j] * gradient[j] ** 2
-    damping = OVERSHOOT * batch.loss / decrease if decrease > OVERSHOOT * batch.loss else 1.0
+    longest = method.tuning.overshoot * batch.loss
+    damping = longest / decrease if decrease > longest else 1.0
     for k in range(len(totals)):
-        gradient, shift = lines[k], pace.intercept_step * totals[k]
+        gradient, shift = lines[k], sizes.intercept * totals[k]
         for j in range(len(steps)):
             model[j, k] -= damping * steps[j] * gradient[j]
             shift -= centres[j] * steps[j] * gradient[j]
         model[-1, k] -= damping * shift
-    return Move(energy / (columns.live + 1), decrease, damping)
+    return StepResult(squared_gradient / (moments.live + 1), decrease, damping)

@@ -9,28 +9,36 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline.solvers.minibatch.columns import CENTRE, statistics
-from hingeline.solvers.minibatch.records import Columns, Rule
-
-# The running statistics count as this many rows of each batch. Without them a batch of one row, or of one
-# class, would be normalised to nothing, and a rare feature would have no variance.
-RUNNING_ROWS = 64
+from hingeline.solvers.minibatch.moments import statistics
+from hingeline.solvers.minibatch.state import CENTRE, Method, Moments
 
 
 def noisy_copy(
-    X: Any, rows: np.ndarray, weights: np.ndarray, columns: Columns, rule: Rule, random: np.random.Generator
+    X: Any,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    moments: Moments,
+    method: Method,
+    random: np.random.Generator,
 ) -> Any:
     """``X[rows]`` as training sees it. For sparse rows the running statistics are the batch's."""
     copy = X[rows].astype(np.float64, copy=False)
-    if rule.batch_norm and not sparse.issparse(X):
-        copy, moments = np.ascontiguousarray(copy), statistics(columns)
-        n_full, rest = divmod(len(rows), rule.batch_size)
+    if sparse.issparse(X):
+        copy.sum_duplicates()
+    elif method.batch_norm:
+        copy, running = np.ascontiguousarray(copy), statistics(moments)
+        n_full, rest = divmod(len(rows), method.batch_size)
         for part, count in ((slice(len(rows) - rest), n_full), (slice(len(rows) - rest, None), min(rest, 1))):
             if count:
-                batches = copy[part].reshape(count, -1, X.shape[1])
-                normalise(batches, weights[part].reshape(count, -1), *moments, rule.fit_intercept)
-    if rule.dropout > 0:
-        drop_out(copy, rule.dropout, columns.frame[:, CENTRE] if rule.batch_norm else None, random)
+                normalise(
+                    copy[part].reshape(count, -1, X.shape[1]),
+                    weights[part].reshape(count, -1),
+                    *running,
+                    method,
+                )
+    if method.dropout > 0:
+        centred = method.batch_norm and method.form.bias
+        drop_out(copy, method.dropout, moments.columns[:, CENTRE] if centred else None, random)
     return copy
 
 
@@ -47,14 +55,18 @@ def drop_out(rows: Any, rate: float, zero: np.ndarray | None, random: np.random.
 
 
 def normalise(
-    batches: np.ndarray, weights: np.ndarray, mean: np.ndarray, variance: np.ndarray, centre: bool
+    batches: np.ndarray, weights: np.ndarray, mean: np.ndarray, variance: np.ndarray, method: Method
 ) -> None:
-    """In place, give each of the dense `batches`, of shape (batches, rows, d), this mean and variance."""
-    shares = (weights / (weights.sum(axis=1, keepdims=True) + RUNNING_ROWS))[:, np.newaxis]
+    """In place, give each of the dense `batches`, of shape (batches, rows, d), this mean and variance.
+
+    The running statistics count as some rows of each batch. Without them a batch of one row, or of one class,
+    would be normalised to nothing, and a rare feature would have no variance.
+    """
+    shares = (weights / (weights.sum(axis=1, keepdims=True) + method.tuning.running_rows))[:, np.newaxis]
     batches -= mean
     offsets = shares @ batches
     pooled = shares @ batches**2 + (1 - shares.sum(axis=2, keepdims=True)) * variance - offsets**2
-    batches -= offsets if centre else -mean
+    batches -= offsets if method.form.bias else -mean
     batches *= np.sqrt(np.divide(variance, pooled, out=np.ones_like(pooled), where=pooled > 0))
-    if centre:
+    if method.form.bias:
         batches += mean

@@ -1,23 +1,22 @@
-"""Gradient steps on the loss. Column j moves by its batch's summed gradient times
-
-    1 / (curvature + caution * variance_j),    curvature = l2 t / 2,    caution ~ sqrt(d * energy * t)
-
-at time t: the step that strong convexity allows, or AdaGrad's on standardised columns, whichever is shorter.
-"""
+"""The main loop: score a batch, find its gradient, step, and now and then take the proximal step."""
 
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.storage import Storage
+from hingeline.solvers.minibatch.gradient import to_slopes
 from hingeline.solvers.minibatch.narrow import add_gradient, score_by_class, step_together
-from hingeline.solvers.minibatch.penalty import settle
-from hingeline.solvers.minibatch.records import Clock, Columns, Iterate, Move, Pace, Rule
-from hingeline.solvers.minibatch.slopes import Batch, to_slopes
+from hingeline.solvers.minibatch.proximal import proximal_step
+from hingeline.solvers.minibatch.state import (
+    BatchSums,
+    Iterates,
+    Method,
+    Moments,
+    StepHistory,
+    StepResult,
+    StepSizes,
+)
 from hingeline.solvers.minibatch.wide import score_by_entry, step_apart
-
-_TRAVEL = 2.0  # the scores' standard deviation that steps are sized for, in margins
-_INTERCEPT_COLUMNS = 100  # the intercept moves as if there were no more columns than this
-_ENTRIES_PER_SETTLING = 8  # per column, so that settling costs less than the steps
 
 
 @lean_kernel
@@ -26,57 +25,68 @@ def descend(
     rows: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
-    iterate: Iterate,
-    columns: Columns,
-    rule: Rule,
-    clock: Clock,
+    iterates: Iterates,
+    moments: Moments,
+    method: Method,
+    history: StepHistory,
     slopes: np.ndarray,
     lines: np.ndarray | None,
 ) -> tuple[float, ...]:
     """One step for each batch of `rows`. `slopes` and `lines` are workspace; wide data has no `lines`."""
-    model, row_length = iterate.current, max(columns.entries, 1.0) / columns.rows
-    first_leverage = _TRAVEL * rule.learning_rate * (1.0 if rule.squared else rule.delta)
-    for first in range(0, len(rows), rule.batch_size):
-        part = rows[first : first + rule.batch_size]
+    model, form, tuning = iterates.current, method.form, method.tuning
+    row_length = max(moments.entries, 1.0) / moments.rows
+    first_leverage = tuning.score_scale * method.learning_rate * (1.0 if form.squared else form.delta)
+    for first in range(0, len(rows), method.batch_size):
+        part = rows[first : first + method.batch_size]
         if lines is None:
             score_by_entry(X, part, model, slopes)
         else:
             score_by_class(X, part, model, lines, slopes)
-        batch = to_slopes(slopes, part, labels, weights, clock.leverage or first_leverage, rule)
+        batch = to_slopes(slopes, part, labels, weights, history.leverage or first_leverage, method)
         if lines is None:
-            pace = _pace(columns, rule, clock, batch, len(part) * row_length)
-            move = step_apart(X, part, model, slopes, columns, rule, pace, batch)
+            sizes = _step_sizes(moments, method, history, batch.size, len(part) * row_length)
+            result = step_apart(X, part, model, slopes, moments, method, sizes, batch)
         else:
-            pace = _pace(columns, rule, clock, batch, 0.0)
+            sizes = _step_sizes(moments, method, history, batch.size, 0.0)
             add_gradient(X, part, slopes, lines)
-            move = step_together(model, slopes[-1], lines, columns, rule, pace, batch)
-        clock = _advance(clock, batch, pace, move, model.shape[1])
-        if clock.pending * row_length >= _ENTRIES_PER_SETTLING * len(columns.frame):
-            settle(iterate, columns, rule, clock, slopes)
-            clock = Clock(clock.time, clock.energy, clock.leverage, 0.0, 0.0, 0.0, 0.0)
-    return clock[:]  # a plain tuple: Numba crashes if Ctrl-C arrives while it builds a named one
+            result = step_together(model, slopes[-1], lines, moments, method, sizes, batch)
+        history = _advance(history, batch, sizes, result, model.shape[1])
+        if history.pending * row_length >= tuning.proximal_entries * len(moments.columns):
+            proximal_step(iterates, moments, method, history, slopes)
+            history = StepHistory(
+                history.time, history.squared_gradient, history.leverage, 0.0, 0.0, 0.0, 0.0
+            )
+    return history[:]  # a plain tuple: Numba crashes if Ctrl-C arrives while it builds a named one
 
 
 @inline
-def _pace(columns: Columns, rule: Rule, clock: Clock, batch: Batch, unwatched_entries: float) -> Pace:
-    """The first steps are short enough to be safe even if the `unwatched_entries` all pull one way."""
-    time, width = clock.time + batch.size, columns.live + 1
-    at_start = (max(width, unwatched_entries) * (rule.delta if rule.squared else 1.0)) ** 2
-    caution = np.sqrt(width * clock.energy * time + at_start) / (_TRAVEL * rule.delta * rule.learning_rate)
-    intercept_step = rule.fit_intercept * np.sqrt(max(1.0, width / _INTERCEPT_COLUMNS)) / caution
-    return Pace(rule.l2 * time / 2, caution, intercept_step)
+def _step_sizes(
+    moments: Moments, method: Method, history: StepHistory, size: float, entries: float
+) -> StepSizes:
+    """The first steps are short enough to be safe even if the gradients of so many `entries` all agree."""
+    form, tuning, time, width = method.form, method.tuning, history.time + size, moments.live + 1
+    at_start = (max(width, entries) * (form.delta if form.squared else 1.0)) ** 2
+    radius = tuning.score_scale * form.delta * method.learning_rate
+    adagrad = np.sqrt(width * history.squared_gradient * time + at_start) / radius
+    pegasos = method.penalty.l2 * time / 2
+    intercept = form.bias * np.sqrt(max(1.0, width / tuning.intercept_columns)) / adagrad
+    if method.batch_norm:  # the penalty is on the standardised weights
+        return StepSizes(0.0, pegasos + adagrad, intercept)
+    return StepSizes(pegasos, adagrad, intercept)
 
 
 @inline
-def _advance(clock: Clock, batch: Batch, pace: Pace, move: Move, n_scores: int) -> Clock:
-    time = clock.time + batch.size
+def _advance(
+    old: StepHistory, batch: BatchSums, sizes: StepSizes, step: StepResult, n_outputs: int
+) -> StepHistory:
+    time, squared_gradient = old.time + batch.size, step.squared_gradient / (batch.size * n_outputs)
     recent = min(1.0, 2 * batch.size / time)  # weighs time t by t, which forgets the large first gradients
-    return Clock(
+    return StepHistory(
         time,
-        clock.energy + recent * (move.energy / (batch.size * n_scores) - clock.energy),
-        move.decrease / batch.squared_slopes if batch.squared_slopes > 0 else clock.leverage,
-        clock.pending + batch.size,
-        clock.damping + batch.damped_size * move.damping,
-        clock.curvature + batch.size * pace.curvature,
-        clock.caution + batch.size * pace.caution,
+        old.squared_gradient + recent * (squared_gradient - old.squared_gradient),
+        step.decrease / batch.squared_slopes if batch.squared_slopes > 0 else old.leverage,
+        old.pending + batch.size,
+        old.damping + batch.damped_size * step.damping,
+        old.constant + batch.size * sizes.constant,
+        old.per_variance + batch.size * sizes.per_variance,
     )

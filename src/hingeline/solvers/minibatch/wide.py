@@ -7,10 +7,9 @@ import numpy as np
 
 from hingeline.jit import inline
 from hingeline.matrix.storage import Storage, column, entry, prefetch_row, row_dot, span
-from hingeline.solvers.minibatch.columns import CENTRE, SPREAD
-from hingeline.solvers.minibatch.penalty import move_origin, step_size
-from hingeline.solvers.minibatch.records import Columns, Move, Pace, Rule
-from hingeline.solvers.minibatch.slopes import Batch
+from hingeline.solvers.minibatch.moments import centre, second_moment
+from hingeline.solvers.minibatch.proximal import move_origin, step_size
+from hingeline.solvers.minibatch.state import BatchSums, Method, Moments, StepResult, StepSizes
 
 
 @inline
@@ -37,41 +36,45 @@ def step_apart(
     rows: np.ndarray,
     model: np.ndarray,
     slopes: np.ndarray,
-    columns: Columns,
-    rule: Rule,
-    pace: Pace,
-    batch: Batch,
-) -> Move:
+    moments: Moments,
+    method: Method,
+    sizes: StepSizes,
+    batch: BatchSums,
+) -> StepResult:
     """model -= steps * (X1[rows] - centre).T @ slopes, with the centre's part taken once for all rows."""
     totals, decrease = slopes[-1], 0.0
-    move_origin(model, columns, 1.0)
-    _subtract(model[-1], pace.intercept_step, totals)
-    for j in columns.centred:
-        step = step_size(rule, columns.frame[j, SPREAD] / columns.weight, pace.curvature, pace.caution)
-        _subtract(model[j], -step * columns.frame[j, CENTRE], totals)
+    move_origin(model, moments, method, 1.0)
+    _subtract(model[-1], sizes.intercept, totals)
+    for j in moments.centred:
+        step = step_size(sizes, second_moment(moments, method, j))
+        _subtract(model[j], -step * centre(moments, method, j), totals)
     for r, i in enumerate(rows):
         square = 0.0
         for slope in slopes[r]:
             square += slope * slope
         if square > 0:
-            decrease += square * (
-                pace.intercept_step + _step_row(X, i, model, slopes[r], columns, rule, pace)
-            )
-    move_origin(model, columns, -1.0)
-    return Move(batch.squared_slopes, decrease, 1.0)
+            decrease += square * (sizes.intercept + _step_row(X, i, model, slopes[r], moments, method, sizes))
+    move_origin(model, moments, method, -1.0)
+    return StepResult(batch.squared_slopes, decrease, 1.0)
 
 
 @inline
 def _step_row(
-    X: Storage, i: int, model: np.ndarray, slopes: np.ndarray, columns: Columns, rule: Rule, pace: Pace
+    X: Storage,
+    i: int,
+    model: np.ndarray,
+    slopes: np.ndarray,
+    moments: Moments,
+    method: Method,
+    sizes: StepSizes,
 ) -> float:
     """Move the weights of one row's entries. Returns what these add to the row's leverage."""
-    per_weight, first, leverage = 1 / columns.weight, slopes[0], 0.0
+    first, leverage = slopes[0], 0.0
     start, stop = span(X, i)
     for p in range(start, stop):
         j, value = column(X, p), entry(X, i, p)
-        step = step_size(rule, columns.frame[j, SPREAD] * per_weight, pace.curvature, pace.caution)
-        leverage += step * (value - columns.frame[j, CENTRE]) ** 2
+        step = step_size(sizes, second_moment(moments, method, j))
+        leverage += step * (value - centre(moments, method, j)) ** 2
         if len(slopes) == 1:
             model[j, 0] -= step * value * first
         else:
