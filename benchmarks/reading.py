@@ -1,4 +1,4 @@
-"""How fast files become a training matrix: LIBSVM against scikit-learn's reader, and tables at two sizes."""
+"""How fast files become a training matrix: LIBSVM against scikit-learn's reader, tables and long texts."""
 
 import json
 import tempfile
@@ -56,6 +56,20 @@ def customers(rows: int) -> pa.Table:
     return pa.table(columns)
 
 
+def reviews(rows: int) -> pa.Table:
+    """Texts as long as film reviews: about 230 words, by Zipf's law, with capitals and punctuation."""
+    random = np.random.default_rng(0)
+    syllables = [a + b + c for a in "bcdfghlmnprstw" for b in "aeiou" for c in ("", "", "n", "r", "s", "t")]
+    words = np.array(
+        ["".join(random.choice(syllables, 1 + (n > 200) + n % 2)) for n in range(60_000)], object
+    )
+    odds, lengths = 1 / np.arange(3, len(words) + 3) ** 1.1, random.geometric(1 / 200, rows) + 30
+    tokens = random.choice(words, lengths.sum(), p=odds / odds.sum())
+    tokens += random.choice(np.array(["", ",", ".", "'s"], object), len(tokens), p=[0.87, 0.06, 0.06, 0.01])
+    texts = [" ".join(part).capitalize() for part in np.split(tokens, lengths.cumsum()[:-1])]
+    return pa.table({"text": texts, "label": random.choice(["good", "bad"], rows)})
+
+
 def write_table(table: pa.Table, path: Path) -> None:
     if path.suffix == ".jsonl":
         with path.open("w") as stream:
@@ -66,17 +80,18 @@ def write_table(table: pa.Table, path: Path) -> None:
 
 
 def table_rows(scratch: Path) -> Iterator[list[str]]:
-    for suffix, sizes in (
-        ("csv", (10**5, 10**6)),
-        ("parquet", (10**5, 10**6)),
-        ("jsonl", (3 * 10**4, 3 * 10**5)),
+    for make, suffix, sizes in (
+        (customers, "csv", (10**5, 10**6)),
+        (customers, "parquet", (10**5, 10**6)),
+        (customers, "jsonl", (3 * 10**4, 3 * 10**5)),
+        (reviews, "csv", (2500, 25_000)),
     ):
         for rows in sizes:
-            path = scratch / f"customers.{suffix}"
-            write_table(customers(rows), path)
+            path = scratch / f"{make.__name__}.{suffix}"
+            write_table(make(rows), path)
             seconds, _ = fastest(lambda path=path: read(path, "label"), budget=2)
             yield [
-                suffix,
+                path.name,
                 f"{rows:,}",
                 megabytes(path.stat().st_size),
                 duration(seconds),

@@ -7,11 +7,14 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from skl2onnx import to_onnx
 from sklearn.datasets import dump_svmlight_file
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from typer.testing import CliRunner
 
-from hingeline import LinearSVM, MiniBatchSVM, TableSVM
+from hingeline import LinearSVM, MiniBatchSVM, MultiLabelSVM, TableSVM
 from hingeline.cli import app
 from hingeline.io.export import export
 
@@ -107,6 +110,40 @@ def test_onnx_holds_dates_times_and_ramps(tmp_path):
     inputs = {name: frame[name].to_numpy() for name in ("size", "colour", "scores")}
     _, scores = run_onnx(model, tmp_path, **inputs, **seconds)
     np.testing.assert_allclose(scores, model.decision_function(frame), atol=1e-9)
+
+
+def test_onnx_holds_several_labels(tmp_path):
+    X, _ = blobs([0, 1])
+    model = MultiLabelSVM(probability=True).fit(X, (X[:, :2] > np.median(X[:, :2], axis=0)).astype(int))
+    model.threshold_ = np.array([0.5, -0.5])
+    for found, method in zip(
+        run_onnx(model, tmp_path, X=X), ("predict", "decision_function", "predict_proba"), strict=True
+    ):
+        np.testing.assert_allclose(found, getattr(model, method)(X), atol=1e-10)
+    with pytest.raises(ValueError, match="one label"):
+        export(model, "liblinear", tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "dtype"),
+    [
+        (LinearSVM(), [7, -3], np.float32),
+        (LinearSVM(), ["a", "b", "c"], np.float64),
+        (LinearSVM(probability=True), ["no", "yes"], np.float32),
+        (MiniBatchSVM(), [1, 2, 3], np.float32),
+    ],
+)
+def test_skl2onnx_converts_a_pipeline(model, labels, dtype):
+    X, y = blobs(labels)
+    pipeline = make_pipeline(StandardScaler(), model).fit(X, y)
+    expected = getattr(pipeline, "predict_proba", pipeline.decision_function)(X)
+    for options in None, {"zipmap": False}, {id(model): {"zipmap": False}}:  # the first registers the class
+        proto = to_onnx(pipeline, X[:1].astype(dtype), options=options)
+        label, scores = onnxruntime.InferenceSession(proto.SerializeToString()).run(
+            None, {"X": X.astype(dtype)}
+        )
+        assert label.tolist() == pipeline.predict(X).tolist()
+        np.testing.assert_allclose(scores[:, 1] if expected.ndim == 1 else scores, expected, atol=1e-4)
 
 
 def test_exports_keep_the_threshold(tmp_path):

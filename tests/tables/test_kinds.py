@@ -59,7 +59,7 @@ def test_cycles_are_the_calendars():
     moments, counted = pd.DatetimeIndex(seconds.astype("datetime64[s]")), whole_seconds(seconds / 86400)
     for name, expected in {
         "hour": moments.hour,
-        "weekday": moments.weekday,
+        "weekday": moments.day_of_week,
         "month": moments.month - 1,
     }.items():
         assert np.array_equal(CYCLES[name].level(counted), expected)
@@ -108,6 +108,7 @@ def test_thousands_and_millions(path):
         ("row.names", [n * n for n in range(30, 0, -1)], "identifier"),
         ("year", range(1990, 2020), "number"),
         ("price", [n * n for n in range(30)], "number"),
+        ("source", ["web"] * 4, "constant"),
         ("plan", ["none"] * 9 + ["bank", "store"], "category"),
     ],
 )
@@ -162,7 +163,9 @@ def test_ramps_and_effects(path, text):
     assert np.allclose(shares[0][100:], empty.scores[0, 1])
     (trend, hour, weekday, month), days = ramped.effects(2, coef), pd.to_datetime(columns["day"]).as_unit("s")
     expected = np.interp(days.asi8, trend.values.astype(int), trend.scores[:, 1])
-    expected += (hour.scores[days.hour] + weekday.scores[days.weekday] + month.scores[days.month - 1])[:, 1]
+    expected += (hour.scores[days.hour] + weekday.scores[days.day_of_week] + month.scores[days.month - 1])[
+        :, 1
+    ]
     assert np.allclose(shares[2], expected)
 
 
@@ -195,6 +198,19 @@ def test_a_spelling_with_one_reading_is_read(path):
     assert encoder.adapted(batch).columns[0].values(batch) == [1.234]
     with pytest.raises(ValueError, match="'2,5' in column 'x'"):
         values(path, ["1.5", "9.5"], ["2,5", "3.5"])
+
+
+def test_a_column_that_showed_no_mark_follows_the_file(path):
+    encoder = scanned(table(path, count=[7, 50_000], rate=["1.5", "3.5"])).encoder
+    for count, rate in ("43,664", "2.5"), ("43.664", "2,5"), ("$43664", "2"):
+        batch = frame_batch({"count": [count], "rate": [rate]})
+        assert encoder.adapted(batch).columns[0].values(batch) == [43_664]
+
+
+def test_a_spreadsheets_serial_days_are_dates(path):
+    assert values(path, ["1970-01-01", "1970-01-09"], [25_570.5]) == [1.5]
+    assert kinds(path, order_date=[45_000, 45_300])["order_date"] == "date"
+    assert kinds(path, salary=[45_000, 45_300])["salary"] == kinds(path, day=[1, 31])["day"] == "number"
 
 
 def test_what_training_settled_is_not_lost(path):

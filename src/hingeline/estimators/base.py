@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from hingeline.estimators.onnx_hooks import OnnxHooks
 from hingeline.estimators.scoring import best_scores, linear_scores, map_scores
 from hingeline.estimators.validation import as_labels, check_features, is_dask
 from hingeline.problem.multipliers import DenseMultipliers
@@ -39,7 +40,7 @@ def dense_coef(estimator: Any) -> np.ndarray:
     return coef.toarray(order="C") if sparse.issparse(coef) else coef
 
 
-class LinearClassifier(ClassifierMixin, BaseEstimator):
+class LinearClassifier(OnnxHooks, ClassifierMixin, BaseEstimator):
     coef_: Any  # an array, or a CSC array once sparsified
     intercept_: np.ndarray
     classes_: np.ndarray

@@ -145,7 +145,7 @@ def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, 
         if not extra or "".join(extra).strip(" " + quote):
             raise ValueError(
                 f"{path}, line {done + starts[row.number - 1] + 1}: the header has {width} cells, "
-                f"and this row {row.actual_columns}."
+                f"and this row {row.actual_columns}: {row.text[:40]!r}."
             )
         lines[starts[row.number - 1] : starts[row.number]] = kept.split("\n")
     if len(trimmed := "\n".join(lines)) < len(text):  # some rows ended in separators

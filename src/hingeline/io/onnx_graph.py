@@ -1,12 +1,14 @@
 """An ONNX graph under construction, whose values do arithmetic like arrays."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partialmethod
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper
+from scipy.sparse import issparse
 
 _ROWS = "rows"
 
@@ -31,7 +33,8 @@ class Value:
 class Graph:
     """Collects nodes. Arrays and numbers that are passed as inputs become constants."""
 
-    def __init__(self, input_names: list[str]) -> None:
+    def __init__(self, input_names: list[str], unique: Callable[[str], str] = str) -> None:
+        self._unique = unique  # for a graph that joins another
         self.model = ModelProto()
         self._graph, self._taken, self._numbers = self.model.graph, set(input_names), itertools.count()
 
@@ -57,7 +60,36 @@ class Graph:
 
     def _free(self, name: str) -> str:
         """The inputs are named after the user's columns, which may be called anything."""
-        return self._free(f"{name}_") if name in self._taken else name
+        return self._free(f"{name}_") if name in self._taken else self._unique(name)
+
+
+def dense(weights: Any) -> np.ndarray:
+    if 8 * np.prod(weights.shape) >= 2**31:
+        raise NotImplementedError("its weights pass the 2 GB that one file can hold")
+    return np.asarray(weights.toarray() if issparse(weights) else weights)
+
+
+def label_values(classes: np.ndarray) -> np.ndarray:
+    return classes if classes.dtype.kind in "biuf" else np.array(list(map(str, classes)), dtype=object)
+
+
+def decisions(model: Any, scores: Value) -> dict[str, Value]:
+    """The export of `predict`, `decision_function` and any `predict_proba`, given rows by rows of `coef_`."""
+    graph, threshold, found = scores.graph, getattr(model, "threshold_", 0.0), {"scores": scores}
+    if is_multilabel := model.__sklearn_tags__().classifier_tags.multi_label:
+        label = scores.apply("Greater", threshold).astype(np.int64)
+    elif len(model.classes_) == 2:  # the first class scores 0
+        found["scores"], scores = scores.apply("Squeeze", [1]), scores.apply("Pad", [0, 1, 0, 0])
+        second = found["scores"].apply("Greater", float(threshold)).astype(np.int64)
+        label = graph.apply("Gather", label_values(model.classes_), second)
+    else:  # ArgMax takes the first of equals, as `predict` does
+        label = graph.apply(
+            "Gather", label_values(model.classes_), scores.apply("ArgMax", axis=1, keepdims=0)
+        )
+    if hasattr(model, "predict_proba"):
+        logits = scores / np.asarray(model.temperature_, float)
+        found["probabilities"] = logits.apply("Sigmoid") if is_multilabel else logits.apply("Softmax", axis=1)
+    return {"label": label} | found
 
 
 def _declared(name: str, dtype: Any, width: tuple[int, ...]) -> Any:

@@ -18,6 +18,8 @@ BATCH_ROWS = 1 << 16
 
 
 def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[Batch]:
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty.")
     try:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             rows = _sheet(book, path, options.sheet, expected).to_python(skip_empty_area=False)
@@ -39,10 +41,10 @@ def _sheet(book: CalamineWorkbook, path: Path, name: str | None, expected: Seque
     if name is not None:
         if (index := Matcher(book.sheet_names).index(name)) < 0:
             raise ValueError(f"{path} has no sheet {name!r}, only {listing(book.sheet_names)}.")
-        return book.get_sheet_by_index(index)
+        return book.get_sheet_by_index(index, load_merged_cells=False)
     shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     sheets, wanted = (
-        [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.height],
+        [sheet for name in shown if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height],
         set(map(folded, expected)),
     )
     if not sheets:

@@ -13,7 +13,7 @@ from hingeline.io.names import listing
 from hingeline.io.options import ColumnOptions
 from hingeline.tables.columns import Category, Column, Effect, Embedding
 from hingeline.tables.scalars import Date, Number, Scalar, Time
-from hingeline.tables.spellings import GROUP_MARKS, shows_decimal
+from hingeline.tables.spellings import shows_decimal
 from hingeline.tables.text import Text
 
 KINDS: dict[str, type[Column]] = {kind.kind: kind for kind in (Number, Date, Time, Embedding, Category, Text)}
@@ -90,12 +90,7 @@ class Encoder:
             raise ValueError(f"{batch.source} needs a column for each of {listing(alike)}, spelled just so.")
         batch = batch.without(missing := (*self.missing, *options.missing))
         numbers = [column for column in self.columns if isinstance(column, Number) and not options.decimal]
-        changed = {column.decimal for column in numbers if column.shows_other_mark(batch)}
-        marks: Any = {  # cells like 1.234 follow the columns that show the change
-            column.name: replace(options, decimal=GROUP_MARKS[column.decimal])
-            for column in numbers
-            if column.decimal in changed and not shows_decimal(batch[column.name], column.decimal)
-        }
+        marks: Any = {name: replace(options, decimal=mark) for name, mark in _marks(numbers, batch).items()}
         columns = [column.respelled(batch, marks.get(column.name, options)) for column in self.columns]
         for column in columns:
             column.check(batch)
@@ -155,6 +150,17 @@ class Encoder:
     def restored(cls, document: dict[str, Any]) -> "Encoder":
         columns = [KINDS[entry["kind"]].restored(entry) for entry in document["columns"]]
         return replace(cls(**document), columns=columns)
+
+
+def _marks(numbers: list[Number], batch: Batch) -> dict[str, str]:
+    """The decimal marks that the table shows. Cells like 1.234 follow columns that were written alike."""
+    shown = {c.name: {mark for mark in ".," if shows_decimal(batch[c.name], mark)} for c in numbers}
+    alike = {mark: set().union(*(shown[c.name] for c in numbers if c.decimal == mark)) for mark in ".,"}
+    found = {
+        c.name: shown[c.name] or (alike[c.decimal] if c.is_settled else alike["."] | alike[","])
+        for c in numbers
+    }
+    return {name: min(marks) for name, marks in found.items() if len(marks) == 1}
 
 
 def _dense(X: Any) -> np.ndarray:

@@ -80,6 +80,9 @@ class TableStats:
         kinds |= {name: self._counted_kind(name, found) for name, found in counts.items()}
         if not KINDS.keys() & kinds.values():  # with nothing else to go by, a row number is the data
             kinds |= {name: "number" for name, kind in kinds.items() if kind == "row number"}
+        constant = [name for name, found in counts.items() if len(found) == 1 and name not in self.told]
+        if len(constant) < sum(kind in KINDS for kind in kinds.values()):
+            kinds |= dict.fromkeys(constant, "constant")
         columns: list[Column] = [self._scaled(self.stats[name]) for name in _having(kinds, "number")]
         columns += [Embedding(name, self.stats[name].width or 0) for name in _having(kinds, "embedding")]
         columns += [_category(name, counts[name]) for name in _having(kinds, "category")]
@@ -176,7 +179,7 @@ class TableStats:
         if isinstance(spelling, TimeSpelling):
             return Time(stats.name, **seen, cycles=("hour",) * bool(reading.high <= 1))
         if isinstance(spelling, DateSpelling):
-            if stats.is_ambiguous:
+            if stats.is_ambiguous and not spelling.serial:
                 raise ValueError(
                     f"The dates in column {stats.name!r} do not show which part is the day. Pass "
                     "--date-order dmy, mdy or ymd, or pass the column to --categorical if it holds no dates."
@@ -188,11 +191,17 @@ class TableStats:
                 )
             shown = [name for name in CYCLES if name in reading.cycles]
             cycles = tuple(name for name in shown if reading.high - reading.low >= _LEAST_DAYS[name])
-            return Date(stats.name, **seen, order=spelling.order, cycles=cycles)
+            return Date(stats.name, **seen, order=spelling.order, serial=spelling.serial, cycles=cycles)
         if not math.isfinite(reading.mean + reading.scale):
             raise ValueError(f"The numbers in column {stats.name!r} are too large to standardise.")
         grouped = bool(self.options.decimal) or GROUP_MARKS[spelling.decimal] in stats.marks
-        return Number(stats.name, **seen, **vars(spelling), grouped=grouped)
+        return Number(
+            stats.name,
+            **seen,
+            **vars(spelling),
+            grouped=grouped,
+            is_settled=grouped or (stats.is_text and not reading.is_whole),
+        )
 
     @cached_property
     def _settled_marks(self) -> list[DecimalMark]:

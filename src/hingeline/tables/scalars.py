@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 
-from hingeline.io.batch import Batch, is_text
+from hingeline.io.batch import Batch
 from hingeline.io.names import PLAIN_NUMBER
 from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
 from hingeline.tables.columns import EMPTY, Column, Effect
@@ -21,9 +21,9 @@ from hingeline.tables.spellings import (
     NumberSpelling,
     Spelling,
     TimeSpelling,
+    currency_of,
     fits_both_marks,
     lacks_percent,
-    shows_decimal,
 )
 
 if TYPE_CHECKING:
@@ -174,6 +174,7 @@ class Number(Scalar):
     unit: str = ""
     grouped: bool = False  # whether the other mark is known to set off thousands
     multiples: bool = False
+    is_settled: bool = True  # whether training's cells showed the decimal mark
 
     def values(self, batch: Batch) -> np.ndarray:
         cells, mark = batch[self.name], GROUP_MARKS[self.decimal]
@@ -192,13 +193,12 @@ class Number(Scalar):
             )
         return values
 
-    def shows_other_mark(self, batch: Batch) -> bool:
-        """Whether the cells can only have the decimal mark that training's did not."""
-        cells = batch[self.name]
-        return shows_decimal(cells, GROUP_MARKS[self.decimal]) and not shows_decimal(cells, self.decimal)
-
     def respelled(self, batch: Batch, options: ColumnOptions) -> Self:
-        return replace(self, decimal=options.decimal, grouped=True) if options.decimal else self
+        """A currency sign may be new. Other units might change the scale."""
+        unit = self.unit or currency_of(batch[self.name])
+        if options.decimal:
+            return replace(self, unit=unit, decimal=options.decimal, grouped=True)
+        return self if unit == self.unit else replace(self, unit=unit)
 
     def _onnx_values(self, given: "Value", missing: Sequence[str]) -> tuple["Value", "Value"]:
         is_empty = given.apply("IsNaN")
@@ -213,10 +213,13 @@ class Date(Scalar):
 
     kind, treatment = "date", "as numbers, with their hour, weekday and month"
     order: DateOrder | None = None
+    serial: bool = False  # whether a number is a spreadsheet's count of days
 
     def _spelling(self, order: DateOrder | None) -> DateSpelling:
         middle = (self.low + self.high) / 2
-        return DateSpelling(order, round(1970 + middle / 365.25) if math.isfinite(middle) else None)
+        return DateSpelling(
+            order, round(1970 + middle / 365.25) if math.isfinite(middle) else None, self.serial
+        )
 
     def values(self, batch: Batch) -> np.ndarray:
         return self._read(batch, self._spelling(self.order), "--date-order or --missing")
@@ -226,8 +229,10 @@ class Date(Scalar):
         cells = batch[self.name]
         if options.date_order:
             return replace(self, order=options.date_order)
-        if not is_text(cells.type) or not np.isinf(self._spelling(self.order).read(cells)).any():
+        if not np.isinf(self._spelling(self.order).read(cells)).any():
             return self
+        if not np.isinf(DateSpelling(serial=True).read(cells)).any():
+            return replace(self, serial=True)
         readings: Any = {order: self._spelling(order).read(cells) for order in get_args(DateOrder)}
         fitting = {days.tobytes(): order for order, days in readings.items() if not np.isinf(days).any()}
         return replace(self, order=fitting.popitem()[1]) if len(fitting) == 1 else self

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -24,6 +24,8 @@ _NO_VALUE = (
 MISSING = frozenset(case(mark) for mark in _NO_VALUE for case in (str, str.lower, str.upper, str.title))
 
 GROUP_MARKS: dict[str, DecimalMark] = {".": ",", ",": "."}  # by the decimal mark
+
+SERIAL_DAYS, _SERIAL_1970 = (10_000, 73_050), 25_569  # 1927 to 2099, as spreadsheets count days
 
 _LONGEST = 48  # bytes in a number or a date
 _POWERS = {"[Kk]": "e3", "(MM|M|mn|m)": "e6", "(B|[Bb]n|b)": "e9", "T": "e12"}
@@ -92,9 +94,15 @@ class NumberSpelling:
 class DateSpelling:
     order: DateOrder | None = None  # None reads only dates that can have one meaning
     century: int | None = None  # the middle of the years that two digits stand for; None for 1969 to 2068
+    serial: bool = False  # whether numbers are read, as a spreadsheet's days
 
     def read(self, cells: pa.Array) -> np.ndarray:
         """Days since 1970 in UTC, to the second. A time without a zone is taken as it stands."""
+        if self.serial and not pa.types.is_timestamp(cells.type):
+            numbers = NumberSpelling("," if holds_mark(cells, ",") else ".").read(cells)
+            fits = (numbers >= SERIAL_DAYS[0]) & (numbers <= SERIAL_DAYS[1])
+            days = np.rint((numbers.astype(float) - _SERIAL_1970) * 86400) / 86400
+            return np.where(fits, days, replace(self, serial=False).read(cells))
         if not pa.types.is_timestamp(cells.type):
             cells = emptied(as_text(cells), MISSING)
             if (moments := _cast(cells, pa.timestamp("us"))) is None:
@@ -185,6 +193,11 @@ def shows_decimal(cells: pa.Array, mark: str) -> bool:
 def lacks_percent(cells: pa.Array, values: np.ndarray) -> np.ndarray:
     has_sign = pc.match_substring_regex(as_text(cells), "[%\uff05]").fill_null(True).to_numpy(False)
     return np.asarray(~has_sign & (np.abs(values) > 0))
+
+
+def currency_of(cells: pa.Array) -> str:
+    first = pc.first(cells).as_py() if is_text(cells.type) else None
+    return next((sign for sign in "$€£¥₹" if sign in (first or "")), "")
 
 
 def usual_unit(texts: list[str]) -> tuple[str, bool]:

@@ -38,6 +38,9 @@ _LIKE_A_MONTH = re.compile(
 )
 _LIKE_A_TIME = re.compile(r"\d{1,3}:[0-5]\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)?", re.IGNORECASE)
 _PADDED_CODE = re.compile(r"^0\d{3,}$", re.MULTILINE)
+_NAMES_A_DATE = re.compile(
+    r"(^|[\W_])(?i:date|datetime|timestamp)([\W_]|$)|Date|^(?i:day|when)$|[ _](?i:at|on)$"
+)
 _LONG_YEAR = re.compile(r"[^:]*\d{4}")
 # Chinese, Japanese and Thai put no spaces between words, which are about two characters long.
 _WORD_BREAK = r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}"
@@ -165,6 +168,8 @@ class ColumnStats:
         """Those worth trying. None while the column has shown only gaps."""
         if pa.types.is_timestamp(cells.type):
             return [DateSpelling()]
+        if _NAMES_A_DATE.search(self.name) and _are_serial_days(cells.drop_null()[:1000]):
+            return [DateSpelling(serial=True), NumberSpelling()]
         if is_numeric(cells.type):
             return [NumberSpelling()]
         present = emptied(cells, MISSING).drop_null()
@@ -199,3 +204,12 @@ class ColumnStats:
             if len(reading.unread_texts) <= FEW:
                 texts = as_text(batch[self.name].take(unread)).unique()
                 reading.unread_texts.update(texts[: FEW + 1].to_pylist())
+
+
+def _are_serial_days(cells: pa.Array) -> bool:
+    """Whether the cells are numbers that a spreadsheet would show as dates since 1970."""
+    days = DateSpelling(serial=True).read(cells)
+    days = days[~np.isnan(days)]
+    return bool(
+        len(days) and (np.isfinite(days) & (days > 0)).all() and np.isinf(DateSpelling().read(cells)).any()
+    )

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils import get_tags
 
 from hingeline.estimators.parts import Parts
 from hingeline.io.names import PLAIN_NUMBER, listing
@@ -15,6 +16,8 @@ _BLOCK = 1 << 18  # weights formatted at a time
 
 def write(model: Parts, path: Path) -> None:
     estimator = model.estimator
+    if get_tags(estimator).classifier_tags.multi_label:
+        _refuse("LIBLINEAR gives a row one label, and this model several")
     labels = _integer_labels(estimator.classes_)
     if getattr(estimator, "index_base_", 1) == 0:
         _refuse("it was trained on a file that counts features from 0, and LIBLINEAR counts them from 1")

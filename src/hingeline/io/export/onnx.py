@@ -2,38 +2,39 @@
 
 import json
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from onnx import helper
-from scipy.sparse import issparse
+from sklearn.utils import get_tags
 
 import hingeline
 from hingeline.estimators.parts import Parts
 from hingeline.io.names import marks_of
-from hingeline.io.onnx_graph import Graph, Value
+from hingeline.io.onnx_graph import Graph, Value, decisions, dense, label_values
 
 # Old enough for any runtime in use. The second set holds LabelEncoder.
 _OPSETS, _IR_VERSION = {"": 13, "ai.onnx.ml": 2}, 7
-_MOST_BYTES = 2**31 - 1  # of one protocol buffer
 
 
 def write(model: Parts, path: Path) -> None:
-    estimator = model.estimator
-    encoder: Any = model.encoder
-    if 8 * np.prod(estimator.coef_.shape) > _MOST_BYTES:
-        _refuse("its weights pass the 2 GB that one file can hold")
-    coef = estimator.coef_.toarray() if issparse(estimator.coef_) else estimator.coef_
+    estimator, encoder = model.estimator, model.encoder
     graph = Graph([column.name for column in encoder.columns] if encoder else [])
-    terms = [] if encoder else [graph.input("X", float, coef.shape[1]) @ coef.T]
-    for index, column in enumerate(encoder.columns) if encoder else ():
-        try:
-            terms.append(
-                column.onnx(graph, encoder.weights(index, coef), marks_of(column.name, encoder.missing))
-            )
-        except NotImplementedError as error:
-            _refuse(str(error))
-    _outputs(graph, estimator, graph.apply("Sum", *terms, estimator.intercept_))
+    try:
+        terms = _terms(graph, encoder, dense(estimator.coef_))
+    except NotImplementedError as error:
+        raise ValueError(f"This model cannot be exported to ONNX: {error}. Nothing was written.") from None
+    found, width = (
+        decisions(estimator, graph.apply("Sum", *terms, estimator.intercept_)),
+        len(estimator.classes_),
+    )
+    if get_tags(estimator).classifier_tags.multi_label:
+        graph.output("label", found["label"], np.int64, width)
+    else:
+        graph.output("label", found["label"], label_values(estimator.classes_).dtype)
+    graph.output("scores", found["scores"], float, *[width] * (estimator.coef_.shape[0] == width))
+    if "probabilities" in found:
+        graph.output("probabilities", found["probabilities"], float, width)
 
     proto = graph.model
     proto.graph.name, proto.ir_version = "linear_svm", _IR_VERSION
@@ -45,23 +46,11 @@ def write(model: Parts, path: Path) -> None:
     path.write_bytes(proto.SerializeToString())
 
 
-def _outputs(graph: Graph, estimator: Any, scores: Value) -> None:
-    classes = estimator.classes_
-    labels = classes if classes.dtype.kind in "biuf" else np.array(list(map(str, classes)), dtype=object)
-    # With two classes the first scores 0. ArgMax takes the first of equals, as `predict` does.
-    per_class = graph.apply("Pad", scores, [0, 1, 0, 0]) if len(classes) == 2 else scores
-    threshold = getattr(estimator, "threshold_", 0.0)
-    decisive = per_class + np.array([threshold, 0.0]) if threshold else per_class
-    label = graph.apply("Gather", labels, graph.apply("ArgMax", decisive, axis=1, keepdims=0))
-    graph.output("label", label, labels.dtype)
-    if len(classes) == 2:
-        graph.output("scores", graph.apply("Squeeze", scores, [1]), float)
-    else:
-        graph.output("scores", scores, float, len(classes))
-    if hasattr(estimator, "predict_proba"):
-        logits = graph.apply("Div", per_class, float(estimator.temperature_))
-        graph.output("probabilities", graph.apply("Softmax", logits, axis=1), float, len(classes))
-
-
-def _refuse(reason: str) -> NoReturn:
-    raise ValueError(f"This model cannot be exported to ONNX: {reason}. Nothing was written.")
+def _terms(graph: Graph, encoder: Any, coef: np.ndarray) -> list[Value]:
+    """Each input's share of the scores."""
+    if encoder is None:
+        return [graph.input("X", float, coef.shape[1]) @ coef.T]
+    return [
+        column.onnx(graph, encoder.weights(index, coef), marks_of(column.name, encoder.missing))
+        for index, column in enumerate(encoder.columns)
+    ]
