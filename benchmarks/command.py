@@ -61,7 +61,20 @@ def race_rows(folder: Path | None, names: list[str], scratch: Path) -> Iterator[
         path, model = large_file(folder, name), scratch / "model"
         X, y, _ = read(path)
         for loss, solver in LIBLINEAR_SOLVERS.items():
-            ours, _ = run(*HINGELINE, "train", path, "--loss", loss, "--no-fit-intercept", "-o", model)
+            ours, _ = run(
+                *HINGELINE,
+                "train",
+                path,
+                "-C",
+                1,
+                "--cv",
+                0,
+                "--loss",
+                loss,
+                "--no-fit-intercept",
+                "-o",
+                model,
+            )
             our_objective = objective(X, y > 0, hingeline.load(model).coef_, loss=loss)
             theirs, _ = run("liblinear-train", "-q", "-s", solver, path, model)
             their_objective = objective(X, y > 0, np.loadtxt(model, skiprows=6)[None], loss=loss)

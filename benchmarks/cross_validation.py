@@ -81,7 +81,7 @@ def _bank_splits(path: Path) -> Iterator[tuple[Data, Data]]:
     frame = pandas.read_csv(path, sep=";")
     for rows in StratifiedShuffleSplit(10, test_size=0.25, random_state=0).split(frame, frame["y"]):
         train, test = (frame.iloc[part] for part in rows)
-        table = TableSVM().fit(train, "y")
+        table = TableSVM(LinearSVM()).fit(train, "y")
         yield (
             Data(table.transform(train), train["y"].to_numpy()),
             Data(table.transform(test), test["y"].to_numpy()),

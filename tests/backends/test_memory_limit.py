@@ -32,7 +32,7 @@ def test_shards_share_one_index_base(tmp_path):
     lines = HEART.read_text().splitlines(keepends=True)
     written(tmp_path / "a.svm", "".join(lines[:100]))
     written(tmp_path / "b.svm", "".join(lines[100:]) + "+1 0:1 20:1\n")
-    command = "train", tmp_path / "*.svm", "--tol", 1e-7, "-o", tmp_path / "model"
+    command = "train", tmp_path / "*.svm", "-C", 1, "--loss", "hinge", "--tol", 1e-7, "-o", tmp_path / "model"
     expected, found = facts(*command, "--cv", 0), facts(*command, "--memory-limit", "8 GB", "--n-jobs", 1)
     assert found["features"] == expected["features"] == 21
     assert found["objective"] == pytest.approx(expected["objective"], rel=1e-7)
@@ -61,7 +61,7 @@ def test_every_row_reaches_one_shard_in_order(n_workers, tmp_path, monkeypatch):
         (["--memory-limit", "3"], "a size of at least"),
         (["--memory-limit", ""], "a size of at least"),
         (["--memory-limit", "3GB", "--scheduler", "x"], "not both"),
-        (["--memory-limit", "3GB", "-C", "auto"], "in memory only"),
+        (["--memory-limit", "3GB", "--cv", "3"], "in memory only"),
         (["--memory-limit", "3GB", "--probability"], "in memory only"),
         (["--scheduler", "nonsense://"], "No Dask scheduler answers"),
     ],

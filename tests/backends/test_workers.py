@@ -68,7 +68,7 @@ def test_the_command_on_the_users_cluster(client, tmp_path, monkeypatch):
     frame[100:].rename(columns=str).to_parquet(folder / "c.parquet")
     monkeypatch.chdir(tmp_path)  # the workers are elsewhere
     for data in ["shards", "--target", "y", "--text", "note", "--categorical", "town"], [HEART]:
-        command = "train", *data, "--tol", 1e-7, "-o", "model"
+        command = "train", *data, "-C", 1, "--loss", "hinge", "--tol", 1e-7, "-o", "model"
         expected, found = facts(*command, "--cv", 0), facts(*command, "--scheduler", client.scheduler.address)
         assert found["objective"] == pytest.approx(expected["objective"], rel=1e-7)
         assert (found["rows"], found["features"]) == (expected["rows"], expected["features"])

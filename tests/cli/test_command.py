@@ -11,8 +11,8 @@ from sklearn.datasets import load_svmlight_file
 
 import hingeline
 from hingeline import LinearSVM
+from hingeline.cli.answers import Answers
 from hingeline.io import delimited
-from hingeline.io.predictions import Predictions
 from hingeline.tables import inputs
 from tests.files import HEART, PENGUINS, facts, predictions, refusal, run, table, written
 
@@ -67,15 +67,6 @@ def test_options_reach_the_estimator(model):
     assert [row["prediction"] for row in predictions(model, HEART)] == [
         f"{k:+.0f}" for k in expected.predict(X)
     ]
-
-
-def test_auto_tries_both_losses_unless_one_is_named(model):
-    both = run("train", HEART, "-C", "auto", "--cv", 2, "-o", model).stderr
-    assert "for the hinge loss" in both
-    assert "for the squared_hinge loss" in both
-    assert hingeline.load(model).scoring == "roc_auc"
-    one = run("train", HEART, "-C", "auto", "--loss", "squared_hinge", "--cv", 2, "-o", model).stderr
-    assert "for the hinge loss" not in one
 
 
 def test_hard_margin(tmp_path, model):
@@ -209,7 +200,7 @@ def test_a_failed_or_interrupted_run_leaves_the_old_output(tmp_path, penguin_mod
     assert "line 346" in refusal("predict", penguin_model, broken, "-o", output)
     refusal("train", broken, "--target", "species", "-o", output)
     refusal("export", penguin_model, "--to", "liblinear", "-o", output)
-    monkeypatch.setattr(Predictions, "rows", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Answers, "_columns", lambda *_: signal.raise_signal(signal.SIGINT))
     refusal("predict", penguin_model, PENGUINS, "-o", output)
     assert [file.read_text() for file in folder.iterdir()] == ["old"]
 

@@ -18,7 +18,7 @@ def penguins():
 
 
 def test_frames_and_the_command_give_one_model(tmp_path, penguins):
-    run("train", PENGUINS, "--target", "species", "--cv", 0, "-o", tmp_path / "model")
+    run("train", PENGUINS, "--target", "species", "-o", tmp_path / "model")
     loaded, polars = hingeline.load(tmp_path / "model"), pl.read_csv(PENGUINS, null_values="NA")
     rows = predictions(tmp_path / "model", PENGUINS, "--scores")
     expected = [[float(row[f"score_{name}"]) for name in loaded.classes_] for row in rows]
@@ -32,7 +32,7 @@ def test_frames_and_the_command_give_one_model(tmp_path, penguins):
         for frame in (penguins[penguins.columns[::-1]], polars, penguins.convert_dtypes()):
             assert np.allclose(model.decision_function(frame), expected, atol=1e-6)
         assert model.score(penguins, "species") > 0.99
-        assert len(model.get_feature_names_out()) == model.coef_.shape[1] == 15
+        assert len(model.get_feature_names_out()) == model.coef_.shape[1] >= 15
 
 
 @pytest.mark.parametrize("labels", [[False, True], [3, 10], ["10", "3"], [0.0, 1.0]])
@@ -88,10 +88,10 @@ def test_works_in_a_grid_search(penguins):
 
 def test_sample_weights_are_a_column_of_weights(penguins):
     weights = np.arange(len(penguins)) % 3
-    by_column = TableSVM(weight="w").fit(penguins.assign(w=weights), "species")
-    assert np.array_equal(TableSVM().fit(penguins, "species", weights).coef_, by_column.coef_)
+    by_column = TableSVM(LinearSVM(), weight="w").fit(penguins.assign(w=weights), "species")
+    assert np.array_equal(TableSVM(LinearSVM()).fit(penguins, "species", weights).coef_, by_column.coef_)
     assert np.allclose(
-        TableSVM().fit(penguins.loc[penguins.index.repeat(weights)], "species").objective_,
+        TableSVM(LinearSVM()).fit(penguins.loc[penguins.index.repeat(weights)], "species").objective_,
         by_column.objective_,
         rtol=2e-4,
     )
@@ -119,3 +119,30 @@ def test_intervals_are_the_categories_that_their_file_has(tmp_path):
     X = pd.DataFrame({"size": pd.cut([1, 2, 8, 9], [0, 5, 10]), "y": list("aabb")})
     X.to_csv(tmp_path / "a.csv", index=False)
     assert TableSVM().fit(X, "y").score(pd.read_csv(tmp_path / "a.csv"), "y") == 1
+
+
+@pytest.mark.parametrize("target", ["species", "sex"])
+def test_shares_and_the_base_add_up_to_the_score(penguins, target, tmp_path):
+    penguins = penguins.dropna(subset=target).assign(note=lambda rows: "seen on " + rows["island"])
+    TableSVM(ramps=True, text="note").fit(penguins, target).save(tmp_path / "model")
+    model = hingeline.load(tmp_path / "model")
+    shares, base, columns = model.explain(penguins)
+    assert np.allclose(base + shares.sum(axis=1), model.decision_function(penguins))
+    assert np.allclose(shares.mean(axis=0), 0)
+    assert sorted(columns) == sorted(penguins.columns.drop(target))
+    moved = model.explain(penguins.assign(body_mass_g=penguins["body_mass_g"] + 500)).shares != shares
+    assert [name for n, name in enumerate(columns) if moved[:, n].any()] == ["body_mass_g"]
+
+
+def test_rows_as_dicts(penguins):
+    model, rows = TableSVM().fit(penguins, "species"), penguins[::50]
+    records = rows.to_dict("records")
+    assert np.array_equal(model.decision_function(records), model.decision_function(rows))
+    assert model.predict(records[-1]).tolist() == model.top_k(rows, 1)[0][-1].tolist() == ["Chinstrap"]
+
+
+def test_errors_name_pythons_parameters():
+    rows = pd.DataFrame({"day": ["01/02/2020", "03/04/2021"] * 2, "y": list("abab")})
+    with pytest.raises(ValueError, match="`date_order`") as caught:
+        TableSVM().fit(rows, "y")
+    assert "--" not in str(caught.value)

@@ -189,7 +189,7 @@ def test_the_command_exports_what_it_trained(source, tmp_path, monkeypatch):
     dump_svmlight_file(X, y, "data.libsvm", zero_based=False)
     pd.DataFrame(X, columns=list("dcba")).assign(y=y).to_csv("data.csv", index=False)
     for command in (
-        f"train {source} -o model" + " --target y" * source.endswith("csv"),
+        f"train {source} -o model" + " --target y --no-ramps" * source.endswith("csv"),
         f"predict model {source} -o ours.csv",
         "export model --to liblinear -o exported",
     ):
@@ -208,7 +208,7 @@ def on_table(columns, **options):
     frame = table([0, 1]).assign(
         day=pd.date_range("2020-01-01", periods=120), note=["so good", "so bad"] * 60
     )
-    return lambda: TableSVM(**options).fit(frame[[*columns, "y"]], "y")
+    return lambda: TableSVM(LinearSVM(), **options).fit(frame[[*columns, "y"]], "y")
 
 
 @pytest.mark.parametrize(

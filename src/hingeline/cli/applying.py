@@ -27,6 +27,10 @@ class Application:
         self.estimator = copy(getattr(self.model, "estimator_", self.model))
         vars(self.estimator).pop("feature_names_in_", None)  # columns reach it already matched by name
         self.names = parts(self.estimator).class_names
+        if (threshold := given.get("threshold")) is not None:
+            if len(self.names) != 2 or not np.isfinite(threshold):
+                raise ValueError("--threshold takes a finite score, for a model of two classes.")
+            self.estimator.threshold_ = threshold
         self.skipped = 0  # rows without a label
         self._target = given.get("target") or getattr(self.model, "target_", None)
         self._inputs = Inputs(

@@ -40,6 +40,9 @@ Json = Annotated[bool, option(None, "Print the result as one JSON object.", "--j
 Target = Annotated[
     str | None, option(None, "The column of labels, if not named as in training.", metavar="COLUMN")
 ]
+Threshold = Annotated[
+    float | None, option(None, "The score that divides two classes, if not the model's.", metavar="VALUE")
+]
 
 
 def _reading(

@@ -14,11 +14,12 @@ from dask.utils import parse_bytes
 from hingeline.backends.dask.hosts import Partition
 from hingeline.backends.dask.partitions import Block
 from hingeline.backends.dask.starting import SMALLEST_LIMIT, connected_client, local_client
-from hingeline.cli.fitting import plain_refusal
-from hingeline.cli.terminal import working
+from hingeline.cli.fitting import choices_of, estimator_of, plain_refusal
+from hingeline.cli.terminal import note, working
 from hingeline.estimators.certified import objective_of, settings_of
+from hingeline.estimators.choosing import without_search
 from hingeline.estimators.dask_blocks import as_block, partitioned_data
-from hingeline.estimators.linear_svm import LinearSVM
+from hingeline.estimators.trained import Trained, counts
 from hingeline.io.training_set import Encoded, TrainingSet, joined
 from hingeline.matrix import as_matrix
 from hingeline.training import fit as fit_data
@@ -56,17 +57,22 @@ class Cluster:
         return connected_client(self.scheduler)
 
 
-def fit(training: TrainingSet, parameters: dict[str, Any], C: str, cluster: Cluster) -> LinearSVM:
-    estimator = LinearSVM(float(C), **{"verbose": True, **parameters})
-    estimator._validate_params()
+def fit(training: TrainingSet, given: dict[str, Any], cluster: Cluster) -> Trained:
+    choices = choices_of(given)
+    choices.check(len(training.labels.names))
+    estimator = without_search(estimator_of(given, training), choices.any_loss)
+    estimator.set_params(verbose=given["verbose"] is not False)._validate_params()
     estimator.n_features_in_, estimator.temperature_ = training.n_features, None
+    if given["c"] == "auto":
+        note("Without cross-validation C is 1. To choose it, train on a part of the data first.")
     with cluster.client(estimator.n_jobs) as client, plain_refusal(), working("Fitting"):
-        data = partitioned_data(
-            estimator, _partitions(training, len(client.nthreads())), keep_multipliers=False
-        )
+        partitions = _partitions(training, len(client.nthreads()))
+        data = partitioned_data(estimator, partitions, keep_multipliers=False)
         solution = fit_data(objective_of(estimator), data, settings_of(estimator))
     estimator.adopt(solution)
-    return estimator.set_params(verbose=False)
+    if choices.threshold is not None:
+        estimator.threshold_ = choices.threshold
+    return Trained(estimator, getattr(training, "encoder", None), counts(training))
 
 
 def _partitions(training: TrainingSet, n_workers: int) -> list[Partition]:

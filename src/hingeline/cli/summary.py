@@ -1,67 +1,61 @@
 """What `train` and `evaluate` print. The same facts go into --json."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hingeline.cli.terminal import counted, percent, print_table
-from hingeline.estimators.parts import parts
+from hingeline.estimators.parts import SPLITS, parts
 from hingeline.io.names import listing
-from hingeline.io.training_set import TrainingSet
+
+if TYPE_CHECKING:
+    from hingeline.estimators.trained import Trained
+    from hingeline.tables.encoder import Encoder
 
 MAX_MATRIX_CLASSES = 15  # a wider confusion matrix does not fit a terminal
-_TREATMENTS = {
-    "number": ("numbers", "standardised, with the mean for empty cells"),
-    "date": ("dates", "as standardised numbers"),
-    "time": ("times", "as numbers, with their hour"),
-    "embedding": ("embeddings", "as they are"),
-    "category": ("categories", "one-hot"),
-    "text": ("text", "tf-idf of words and runs of characters"),
-}
+_TITLES = {"category": "categories", "text": "text", "time": "times of day"}
 
 
-def chosen_c(estimator: Any) -> float:
-    return float(estimator.C_ if hasattr(estimator, "C_") else estimator.C)
-
-
-def of_training(training: TrainingSet, model: Any) -> dict[str, Any]:
-    estimator, encoder = getattr(model, "estimator_", model), getattr(model, "encoder_", None)
-    return {
-        "rows": sum(training.rows.values()),
-        "skipped_rows": training.skipped,
-        "features": training.n_features,
-        "classes": len(estimator.classes_),
-        "labels": parts(estimator).class_names,
+def of_training(trained: "Trained") -> dict[str, Any]:
+    estimator, encoder, summary = trained
+    names, held_out = parts(estimator).class_names, getattr(estimator, "held_out_", None)
+    if held_out:
+        positive = None if held_out["positive"] is None else names[held_out["positive"]]
+        held_out = _plain(held_out) | {"positive": positive}
+    return _plain(summary) | {
+        "features": estimator.n_features_in_,
+        "classes": len(names),
+        "labels": names,
         "columns": {column.name: column.kind for column in encoder.columns} if encoder else {},
         "left_out": encoder.left_out if encoder else {},
-        "C": chosen_c(estimator),
-        "loss": estimator.loss,
+        "ramps": bool(encoder and encoder.has_ramps),
+        "C": float(estimator.C_ if hasattr(estimator, "C_") else estimator.C),
+        "loss": getattr(estimator, "loss_", estimator.loss),
         "penalty": estimator.penalty,
+        "threshold": getattr(estimator, "threshold_", None),
         "nonzero_weights": int(np.count_nonzero(estimator.coef_)),
         "objective": float(estimator.objective_),
         "gap": float(estimator.gap_),
         "converged": bool(estimator.converged_),
         "seconds": float(estimator.report_.seconds),
+        "cross_validation": held_out,
     }
 
 
-def print_training(result: dict[str, Any]) -> None:
-    skipped = f" ({result['skipped_rows']:,} more skipped: no label)" if result["skipped_rows"] else ""
-    data = [
-        ("rows", f"{result['rows']:,}{skipped}"),
-        ("features", f"{result['features']:,}"),
-        ("classes", f"{result['classes']:,}: {listing(result['labels'], 8)}"),
-    ]
-    for kind, (title, treatment) in _TREATMENTS.items():
-        if names := [name for name, its_kind in result["columns"].items() if its_kind == kind]:
-            data.append((title, f"{listing(names, 12)} ({treatment})"))
-    for reason in dict.fromkeys(result["left_out"].values()):
-        names = [name for name, its_reason in result["left_out"].items() if its_reason == reason]
-        data.append(("left out", f"{listing(names)} ({reason})"))
-    print_table("Data", data)
+def _plain(facts: dict[str, Any]) -> dict[str, Any]:
+    """Without what only the report draws."""
+    return {
+        key: value for key, value in facts.items() if key != "curves" and not isinstance(value, np.ndarray)
+    }
+
+
+def print_training(result: dict[str, Any], encoder: "Encoder | None") -> None:
+    print_table("Data", _data(result, encoder))
+    model = f"{result['loss']} loss, {result['penalty']} penalty, C = {result['C']:.4g}"
+    model += ", with ramps on the numbers" * result["ramps"]
     outcome = "converged" if result["converged"] else "NOT converged"
     fit = [
-        ("model", f"{result['loss']} loss, {result['penalty']} penalty, C = {result['C']:.4g}"),
+        ("model", model),
         ("objective", f"{result['objective']:.8g}"),
         ("gap", f"{result['gap']:.1e}, {outcome} in {result['seconds']:.2f} s"),
     ]
@@ -70,32 +64,74 @@ def print_training(result: dict[str, Any]) -> None:
         print_table("Quality: how well the model predicts", _quality(result))
 
 
+def _data(result: dict[str, Any], encoder: "Encoder | None") -> list[tuple[str, str]]:
+    skips = {"no label": result["skipped_rows"], "weight 0": result["weightless_rows"]}
+    skipped = "".join(f" ({count:,} more skipped: {reason})" for reason, count in skips.items() if count)
+    data = [
+        ("rows", f"{result['rows']:,}{skipped}"),
+        ("features", f"{result['features']:,}"),
+        ("classes", f"{result['classes']:,}: {listing(result['labels'], 8)}"),
+    ]
+    columns = encoder.columns if encoder else []
+    for kind, treatment in dict.fromkeys((column.kind, column.treatment) for column in columns):
+        names = [column.name for column in columns if (column.kind, column.treatment) == (kind, treatment)]
+        data.append((_TITLES.get(kind, f"{kind}s"), f"{listing(names, 12)} ({treatment})"))
+    if filled := sorted(result["filled"].items(), key=lambda entry: -entry[1]):
+        most = ", ".join(f"{count:,} in {name!r}" for name, count in filled[:6]) + ", ..." * (len(filled) > 6)
+        data.append(("filled", f"{counted(sum(result['filled'].values()), 'empty cell')}: {most}"))
+    for reason in dict.fromkeys(result["left_out"].values()):
+        names = [name for name, its_reason in result["left_out"].items() if its_reason == reason]
+        data.append(("left out", f"{listing(names)} ({reason})"))
+    return data
+
+
 def _quality(result: dict[str, Any]) -> list[tuple[str, str]]:
-    rows = [("training accuracy", percent(result["training_accuracy"]))]
-    if held_out := result["cross_validation"]:
-        rows.append(
-            ("cross-validated accuracy", f"{percent(held_out['accuracy'])} ({held_out['folds']} folds)")
-        )
-        rows.append(("cross-validated balanced accuracy", percent(held_out["balanced_accuracy"])))
-        rows.append(("cross-validated AUC", f"{held_out['auc']:.3f}"))
+    held_out, rows = result["cross_validation"], []
+    if held_out:
+        how = f"{counted(held_out['rows'], 'row')} in {counted(held_out['folds'], 'fold')}"
+        rows += [("held out", f"{how}, {SPLITS[held_out['split']]}")]
+        rows += [(f"cross-validated {name}", value) for name, value in _figures(held_out)]
     else:
-        rows.append(("cross-validated accuracy", "not measured; see --cv"))
-    return [*rows, ("always the commonest class", percent(result["baseline"]))]
+        rows += [("cross-validated accuracy", "not measured")]
+    rows += [("always the commonest class", percent((held_out or result)["baseline"]))]
+    rows += [("training accuracy", percent(result["training_accuracy"]))]
+    if result["threshold"] is not None:
+        rows += [("threshold", f"{result['labels'][1]!r} above a score of {result['threshold']:.4g}")]
+    elif (
+        held_out
+        and held_out["positive"] is not None
+        and (held_out["f1"] or 0) < 0.2
+        and (held_out["auc"] or 0) > 0.6
+    ):
+        rows += [("advice", f"{held_out['positive']!r} is ranked, but rarely predicted. See --threshold f1.")]
+    if result["giveaways"]:
+        rows += [("alone gives the label", listing(result["giveaways"]))]
+    return rows
+
+
+def _figures(result: dict[str, Any]) -> list[tuple[str, str]]:
+    f1 = "F1, mean of the classes" if result["positive"] is None else f"F1 of {result['positive']!r}"
+    return [
+        ("accuracy", percent(result["accuracy"])),
+        ("balanced accuracy", percent(result["balanced_accuracy"])),
+        (f1, percent(result["f1"])),
+        ("AUC", "-" if result["auc"] is None else f"{result['auc']:.3f}"),
+    ]
 
 
 def print_evaluation(result: dict[str, Any]) -> None:
-    overall = [
-        ("accuracy", percent(result["accuracy"])),
-        ("balanced accuracy", percent(result["balanced_accuracy"])),
-        ("AUC", "-" if result["auc"] is None else f"{result['auc']:.3f}"),
-        ("always the commonest class", percent(result["baseline"])),
-    ]
+    overall = [*_figures(result), ("always the commonest class", percent(result["baseline"]))]
+    overall += [("threshold", f"{result['threshold']:.4g}")] if result["threshold"] else []
     print_table(f"Quality on {counted(result['rows'], 'row')}", overall, align="right")
     classes = [
-        (entry["label"], percent(entry["precision"]), percent(entry["recall"]), f"{entry['rows']:,}")
+        (
+            entry["label"],
+            *(percent(entry[key]) for key in ("precision", "recall", "f1")),
+            f"{entry['rows']:,}",
+        )
         for entry in result["per_class"]
     ]
-    print_table("By class", classes, ("label", "precision", "recall", "rows"), "right")
+    print_table("By class", classes, ("label", "precision", "recall", "F1", "rows"), "right")
     _print_confusion(result["labels"], np.array(result["confusion"]))
 
 

@@ -14,7 +14,7 @@ from hingeline.io.files import find
 from hingeline.io.options import ColumnOptions, ReadOptions
 
 _COLUMNS, _MODEL, _SOLVER = "Columns of a table (decided from their cells unless given)", "Model", "Solver"
-_LARGE = "Data larger than memory"
+_HELD_OUT, _LARGE = "Cross-validation", "Data larger than memory"
 
 
 def _columns(help: str) -> object:
@@ -31,12 +31,21 @@ def _checked_c(text: str) -> str:
     return text.lower()
 
 
+def _checked_threshold(text: str | None) -> float | str | None:
+    if text is None or (goal := text.lower().replace("-", "_")) in ("f1", "balanced_accuracy"):
+        return text and goal
+    try:
+        return float(text)
+    except ValueError:
+        raise typer.BadParameter("it must be a score, f1 or balanced_accuracy.") from None
+
+
 def _out_of_core(given: dict[str, Any]) -> Any:
     """The module that trains through Dask. What it cannot do is refused before the data is read."""
-    if given["c"] == "auto" or given["cv"] or given["probability"]:
+    asked = [f"--{name}" for name in ("cv", "probability", "group", "time", "ramps") if given[name]]
+    if asked := asked + ["a tuned --threshold"] * isinstance(given["threshold"], str):
         raise ValueError(
-            "-C auto, --cv and --probability cross-validate, which works in memory only. Leave them out "
-            "with --memory-limit and --scheduler; to choose C, train on a part of the data first."
+            f"Leave out {' and '.join(asked)} with --memory-limit and --scheduler: that works in memory only."
         )
     if not (find_spec("dask") and find_spec("distributed")):
         raise ImportError("--memory-limit and --scheduler need Dask: pip install 'hingeline[dask]'.")
@@ -48,13 +57,17 @@ def train(
     data: Data,
     output: Annotated[Path, option(None, "The model file to write.", "-o", "--output", metavar="MODEL")],
     target: Annotated[str | None, option(None, "A table's column of labels.", metavar="COLUMN")] = None,
+    json: Json = False,
     cv: Annotated[
         int | None,
-        option(
-            None, "Folds of cross-validation; 0 for none. By default 5, if that is cheap.", metavar="N", min=0
-        ),
+        option(_HELD_OUT, "Folds; 0 for none. By default 5, and fewer on large data.", metavar="N", min=0),
     ] = None,
-    json: Json = False,
+    group: Annotated[
+        str | None, option(_HELD_OUT, "Hold out rows with one value here together.", metavar="COLUMN")
+    ] = None,
+    time: Annotated[
+        str | None, option(_HELD_OUT, "Hold out later rows, and train on earlier ones.", metavar="COLUMN")
+    ] = None,
     text: Annotated[list[str] | None, _columns("Use as text. Like the next three, can be repeated.")] = None,
     categorical: Annotated[list[str] | None, _columns("Use as categories.")] = None,
     numeric: Annotated[list[str] | None, _columns("Use as numbers or dates.")] = None,
@@ -72,10 +85,25 @@ def train(
             metavar="VALUE",
             callback=_checked_c,
         ),
-    ] = "1",
+    ] = "auto",
     loss: Annotated[
-        Literal["hinge", "squared_hinge"] | None,
-        option(_MODEL, "hinge, the default, or squared_hinge. -C auto tries both.", metavar="NAME"),
+        Literal["auto", "hinge", "squared_hinge"],
+        option(_MODEL, "hinge, squared_hinge or auto (by cross-validation).", metavar="NAME"),
+    ] = "auto",
+    ramps: Annotated[
+        bool | None,
+        option(
+            _MODEL, "Let the effects of numbers bend. By default -C auto tries both.", "--ramps/--no-ramps"
+        ),
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        option(
+            _MODEL,
+            "The score that divides two classes, or f1 or balanced_accuracy to tune it.",
+            metavar="VALUE",
+            callback=_checked_threshold,
+        ),
     ] = None,
     multi_class: Annotated[
         Literal["weston_watkins", "crammer_singer", "ovr"],
@@ -137,21 +165,14 @@ def train(
 
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
         training = scan(paths, target, read, columns, keep=in_memory, progress=progress)
-        rows = training.whole() if in_memory else None
     from hingeline.cli import fitting, summary
 
-    parameters = fitting.parameters(given, training.labels)
-    if rows is None:
-        estimator = out_of_core.fit(training, parameters, c, cluster)
-    else:
-        estimator = fitting.fit(rows, training.labels, parameters, c, cv)
-    model = fitting.model(training, estimator)
+    trained = fitting.fit(training, given) if in_memory else out_of_core.fit(training, given, cluster)
+    model = fitting.model(training, trained, given)
     model.save(output)
-    result = summary.of_training(training, model)
-    if rows is not None:
-        result |= fitting.quality(estimator, rows, training.labels, cv)
+    result = summary.of_training(trained)
     if json:
         print_json(result)
     else:
-        summary.print_training(result)
+        summary.print_training(result, trained.encoder)
     note(f"Saved the model to {output}.")

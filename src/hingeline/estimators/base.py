@@ -54,8 +54,8 @@ class LinearClassifier(OnnxHooks, ClassifierMixin, BaseEstimator):
     @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest score; for two classes, ``classes_[1]`` where the score is positive."""
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+        scores, threshold = self.decision_function(X), getattr(self, "threshold_", 0.0)
+        return self.classes_.take(scores > threshold if scores.ndim == 1 else scores.argmax(axis=1))
 
     def top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
         """Two arrays of rows by k: the best classes or labels, in order, and their scores.

@@ -104,6 +104,8 @@ class CertifiedClassifier(CalibratedClassifier):
 
     def adopt(self, solution: Solution) -> None:
         """Set the fitted attributes, and warn if the gap is open."""
+        for stale in ("held_out_", "threshold_"):  # of an earlier fit by `TableSVM` or the command
+            self.__dict__.pop(stale, None)
         self.classes_, self.coef_, self.intercept_, self.scale_, report, self._multipliers = solution
         self.objective_, self.gap_, self.n_iter_ = report.primal, report.gap, report.iterations
         self.converged_, self.report_ = report.status == "converged", report

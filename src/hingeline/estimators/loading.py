@@ -25,7 +25,13 @@ def load(path: str | os.PathLike[str]) -> Any:
     from hingeline.estimators.table_svm import Encoder, TableSVM  # only tables need Arrow
 
     table = document["table"]
-    return TableSVM.of(estimator, Encoder.restored(table["encoder"]), table["target"], table["options"])
+    return TableSVM.of(
+        estimator,
+        Encoder.restored(table["encoder"]),
+        table["target"],
+        table["options"],
+        table.get("summary", {}),
+    )
 
 
 def restored(document: dict[str, Any], version: int) -> Any:

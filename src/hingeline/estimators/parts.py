@@ -2,8 +2,19 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hingeline.metrics import Scorecard
+
 if TYPE_CHECKING:
     from hingeline.tables.encoder import Encoder
+
+# How the rows behind ``held_out_`` were split, by its word for it.
+SPLITS = {
+    "shuffled": "shuffled",
+    "copies": "shuffled, with copies of a row together",
+    "groups": "with each group together",
+    "time": "each predicted from earlier rows",
+    "given": "as given",
+}
 
 
 class Parts(NamedTuple):
@@ -11,6 +22,11 @@ class Parts(NamedTuple):
     encoder: "Encoder | None"  # what turns a table into its features
     feature_names: list[str] | None
     class_names: list[str]  # `classes_`, as the training file spelled them
+
+    def scorecard(self) -> Scorecard:
+        """An empty one, which goes by the model's threshold and by the class that was rarer in training."""
+        positive = getattr(self.estimator, "held_out_", {}).get("positive")
+        return Scorecard(self.class_names, getattr(self.estimator, "threshold_", 0.0), positive)
 
 
 def parts(model: Any) -> Parts:

@@ -10,32 +10,51 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hingeline.estimators.linear_svm import LinearSVM
+from hingeline.estimators.choosing import Choices
+from hingeline.estimators.explanation import Explanation, base_and_shares
+from hingeline.estimators.frames import (
+    in_python_words,
+    labels_as_given,
+    warnings_in_python_words,
+    with_column,
+)
+from hingeline.estimators.linear_svm_cv import LinearSVMCV
 from hingeline.estimators.parts import parts
 from hingeline.estimators.saving import described
+from hingeline.estimators.trained import train
 from hingeline.io import modelfile
-from hingeline.io.batch import Batch, coded
+from hingeline.io.batch import coded
 from hingeline.io.labels import Labels
-from hingeline.io.names import Matcher
 from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
 from hingeline.io.readers import frame_batch
 from hingeline.tables.encoder import Encoder
 from hingeline.tables.table_set import TableSet
 
-_SHARED = frozenset(
-    {"classes_", "coef_", "intercept_", "objective_", "gap_", "converged_", "n_iter_", "report_"}
-)
+
+def _estimator_has(method: str) -> Any:
+    """Before the fit, go by the estimator that it will use."""
+    return available_if(
+        lambda self: hasattr(vars(self).get("estimator_") or self.estimator or LinearSVMCV(), method)
+    )
 
 
 class TableSVM(ClassifierMixin, BaseEstimator):
     """A linear SVM on a pandas or Polars frame of numbers, dates, categories, texts and embeddings.
 
-    ``fit`` decides what each column means, and prediction finds the columns by name.
+    ``fit`` decides what each column means, and prediction finds the columns by name. The methods that
+    predict also take one row as a dict, or a list of such dicts. See docs/table.md.
 
     Parameters
     ----------
-    estimator : LinearSVM, LinearSVMCV or MiniBatchSVM, default=LinearSVM()
+    estimator : LinearSVM, LinearSVMCV or MiniBatchSVM, default=LinearSVMCV()
+        A ``LinearSVMCV``'s search is held to a budget of work. The others are fitted as they are given.
+    ramps : "auto", True or False
+        Whether numbers get ramps, which let their effects bend. "auto" leaves that to a ``LinearSVMCV``.
+    threshold : a score, "f1" or "balanced_accuracy"
+        Where ``predict`` divides two classes, in place of 0. The names tune it on held-out rows.
     weight : name of the column of row weights
+    group : name of a column whose rows are held out together. It is no feature
+    time : name of a column of dates or numbers. Later rows are then held out, and earlier ones trained on
     text, categorical, numeric, drop : names of columns to use that way, whatever they look like
     missing : more cell values that stand for "no value"
     decimal : "." or ",", for numbers that are held as text
@@ -44,7 +63,9 @@ class TableSVM(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    estimator_ : the fitted linear model; its ``classes_``, ``coef_`` and certificate also show here
+    estimator_ : the fitted linear model; its attributes, such as ``coef_`` and ``C_``, also show here
+    held_out_ : the figures to expect on new rows, such as "accuracy" and "auc"
+    summary_ : the counts of "rows", "skipped_rows" and "filled" cells; the "giveaways" among the columns
     encoder_ : its ``columns`` are the meanings, and ``left_out`` names the other columns with the reasons
     target_ : the name of the column of labels
     """
@@ -53,6 +74,8 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         self,
         estimator: Any = None,
         *,
+        ramps: bool | str = "auto",
+        threshold: float | str | None = None,
         weight: str | None = None,
         group: str | None = None,
         time: str | None = None,
@@ -66,6 +89,8 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         exact_labels: bool = False,
     ) -> None:
         self.estimator = estimator
+        self.ramps = ramps
+        self.threshold = threshold
         self.weight = weight
         self.group = group
         self.time = time
@@ -78,29 +103,45 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         self.date_order = date_order
         self.exact_labels = exact_labels
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "TableSVM":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "TableSVM":
         """``y`` is the name of a column of ``X``, or the labels themselves. Rows without one are skipped."""
         batch, options = frame_batch(X), self._options()
-        batch, target = (batch, y) if isinstance(y, str) else _with_column(batch, y, "label")
-        if sample_weight is not None:
-            if self.weight:
-                raise ValueError(
-                    "Give the weights as the column `weight` or as `sample_weight`, not as both."
-                )
-            batch, weight = _with_column(batch, sample_weight, "sample_weight")
-            options = replace(options, weight=weight)
-        training = TableSet([0], lambda _: [batch], target, options, keep=True)
-        training.labels = _as_given(training.labels, batch, target, X, y)
-        features, labels, weights = training.whole()
-        estimator = LinearSVM() if self.estimator is None else clone(self.estimator)
-        self.estimator_ = estimator.fit(features, labels, sample_weight=weights)
-        self.encoder_, self.target_ = training.encoder, target
+        batch, target = (batch, y) if isinstance(y, str) else with_column(batch, y, "label")
+        for role, argument, values in (
+            ("weight", "sample_weight", sample_weight),
+            ("group", "groups", groups),
+        ):
+            if values is not None:
+                if getattr(self, role):
+                    raise ValueError(
+                        f"Give the {role}s as the column `{role}` or as `{argument}`, not as both."
+                    )
+                batch, name = with_column(batch, values, role)
+                options = replace(options, **dict[str, Any]({role: name}))
+        estimator = LinearSVMCV() if self.estimator is None else self.estimator
+        with in_python_words(), warnings_in_python_words():
+            training = TableSet([0], lambda _: [batch], target, options, keep=True)
+            training.labels = labels_as_given(training.labels, batch, target, X, y)
+            trained = train(training, estimator, Choices(self.ramps, self.threshold))
+        assert trained.encoder is not None
+        self.estimator_, self.encoder_, self.summary_ = trained.estimator, trained.encoder, trained.summary
+        self.target_ = target
         return self
 
     def transform(self, X: Any) -> Any:
         """The features that ``estimator_`` takes."""
         check_is_fitted(self)
-        return self.encoder_.transform(frame_batch(X))
+        with in_python_words():
+            return self.encoder_.transform(frame_batch(X))
+
+    def explain(self, X: Any) -> Explanation:
+        """How far each column moves each row's score from that of the mean training row."""
+        features = self.transform(X)
+        base, by_column = base_and_shares(self, features)
+        shares, names = np.stack(list(by_column), axis=1), [column.name for column in self.encoder_.columns]
+        return (
+            Explanation(shares, base, names) if len(base) > 1 else Explanation(shares[..., 0], base[0], names)
+        )
 
     def decision_function(self, X: Any) -> np.ndarray:
         return self._ask("decision_function", X)
@@ -112,9 +153,18 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         """The distance to the boundary, in the units of the encoded features."""
         return self._ask("distance", X)
 
-    @available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), "predict_proba"))
+    def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's ``k`` best classes in order, and their scores."""
+        features = self.transform(X)
+        return tuple(self.estimator_.top_k(features, k))
+
+    @_estimator_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._ask("predict_proba", X)
+
+    @_estimator_has("predict_log_proba")
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return self._ask("predict_log_proba", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows with a label. ``y`` is as in ``fit``."""
@@ -134,20 +184,25 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         table = {
             "target": self.target_,
-            "options": vars(self._options()),
+            "options": vars(self._options()) | {"ramps": self.ramps, "threshold": self.threshold},
+            "summary": self.summary_,
             "encoder": self.encoder_.described(),
         }
         modelfile.write(path, {"estimator": described(self.estimator_), "table": table})
 
     @classmethod
-    def of(cls, estimator: Any, encoder: Encoder, target: str, options: dict[str, Any]) -> "TableSVM":
+    def of(
+        cls, estimator: Any, encoder: Encoder, target: str, options: dict[str, Any], summary: dict[str, Any]
+    ) -> "TableSVM":
         """A fitted model, from an estimator that was trained on the encoder's features."""
         model = cls(clone(estimator), **options)
-        model.estimator_, model.encoder_, model.target_ = estimator, encoder, target
+        model.estimator_, model.encoder_, model.target_, model.summary_ = estimator, encoder, target, summary
         return model
 
     def __getattr__(self, name: str) -> Any:
-        if name in _SHARED and "estimator_" in vars(self):
+        is_fitted_state = name.endswith("_") and not name.startswith("_")
+        # The estimator's n_features_in_ counts the encoded features, not the frame's columns.
+        if is_fitted_state and name != "n_features_in_" and "estimator_" in vars(self):
             return getattr(self.estimator_, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -162,37 +217,3 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         for name in ("text", "categorical", "numeric", "drop", "missing"):
             values[name] = (values[name],) if isinstance(values[name], str) else tuple(map(str, values[name]))
         return ColumnOptions(**values)
-
-
-def _as_given(labels: Labels, batch: Batch, target: str, X: Any, y: Any) -> Labels:
-    """Classes with the user's own values, so that predictions compare equal to them."""
-    if isinstance(y, str):
-        columns = list(getattr(X, "column_names", None) or getattr(X, "columns", X))
-        place = Matcher([str(column).strip() for column in columns]).index(batch.own_name(target))
-        if place < 0:  # a field of a struct
-            return labels
-        y = X[columns[place]]
-    found, firsts = np.unique(labels.indices(coded(batch[target])), return_index=True)
-    given = np.asarray(y, dtype=object)[firsts[found >= 0]].tolist()
-    if len(set(map(type, given))) > 1:
-        return labels
-    values = np.array(given)
-    is_whole = values.dtype.kind == "f" and bool((values == np.rint(values)).all())
-    return Labels(values, labels.names) if values.dtype.kind in "biuU" or is_whole else labels
-
-
-def _with_column(batch: Batch, values: Any, role: str) -> tuple[Batch, str]:
-    """The batch with the labels or the weights as a column, and its name.
-
-    A series that the frame still holds takes that column's place, so that it does not become a feature.
-    """
-    if np.ndim(values) != 1:
-        raise ValueError(f"The {role}s must be one-dimensional, and these have the shape {np.shape(values)}.")
-    if len(values) != len(batch):
-        raise ValueError(f"The data frame has {len(batch):,} rows, and needs one {role} for each.")
-    own = getattr(values, "name", None)
-    name = own.strip() if isinstance(own, str) and own.strip() else role
-    added = frame_batch({name: values})
-    while batch.has(name) and not (own and batch.columns.get(name) == added.columns.get(name)):
-        added = frame_batch({(name := name + "'"): values})
-    return replace(batch, columns=batch.columns | added.columns, types=batch.types | added.types), name

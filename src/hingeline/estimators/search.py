@@ -1,0 +1,148 @@
+"""A search over C, the loss and ramps that fits within a budget of counted work, so that it repeats exactly.
+
+It climbs along C with the squared hinge, without ramps and then with them, and last tries the hinge on the
+better features. Large data gets fewer folds, and then a sample of one.
+"""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline.estimators.cross_validation import CrossValidation
+from hingeline.estimators.folds import Fold, sample
+from hingeline.estimators.grid import grid_for
+from hingeline.estimators.judging import first_best, judge_of, mean_scores
+from hingeline.training import Arrays, Objective, Settings, session
+
+BUDGET = 5e8  # the work of one pass over its rows, summed over all fits on folds
+_FINAL_FITS = 2  # the budget is at least this many fits on all rows
+_MEASURING_SHARE = 0.25  # of the budget, where the held-out score needs fits of its own
+_MOST_ROWS = 40_000  # more would not change the choice
+_PROBED_ROWS = 2000
+_FITS_PER_CLIMB = 5
+_USUAL = (0.2, 0.6)  # the part of the default range of C where a climb starts
+# Ramps and the hinge make a fit slower, so each must raise the score by this much.
+_HANDICAP = 0.002
+
+
+class Trial(NamedTuple):
+    ramps: bool
+    objective: Objective
+    handicap: float
+    merits: np.ndarray  # by fold
+    scores: list[np.ndarray]  # of each fold's test rows
+
+
+class Plan(NamedTuple):
+    """Where to search, and where to measure the winner: nowhere, if the search covers every fold."""
+
+    data: Arrays
+    row_weights: np.ndarray | None  # without the class weights
+    folds: list[Fold]
+    measured: list[Fold]
+
+
+def winner(trials: list[Trial], without: int | None = None) -> Trial:
+    """The best trial, if need be with no regard to one fold."""
+    merits = np.array([trial.merits for trial in trials]).T
+    means = mean_scores(merits if without is None else np.delete(merits, without, axis=0))
+    if without is not None and np.isnan(means).all():
+        return trials[0]
+    return trials[first_best(means - [trial.handicap for trial in trials])]
+
+
+@dataclass
+class Search:
+    objective: Objective  # but for C and the loss
+    settings: Settings
+    Cs: Any  # a count, or a list of which every value is tried
+    losses: list[str]
+    scoring: Any
+    add_ramps: Callable[[Any], Any] | None
+
+    @property
+    def n_fits(self) -> int:
+        """About how many, on each fold."""
+        each = (
+            min(int(self.Cs), _FITS_PER_CLIMB) if isinstance(self.Cs, numbers.Integral) else np.size(self.Cs)
+        )
+        return int(each) * (len(self.losses) + bool(self.add_ramps))
+
+    def plan(self, data: Arrays, row_weights: np.ndarray | None, folds: list[Fold], every_fold: bool) -> Plan:
+        """With `every_fold`, the held-out score comes from all of them whatever that costs."""
+        row_work, n_rows = self._row_work(data), len(data.labels)
+        rows = max(BUDGET / row_work, _FINAL_FITS * n_rows)  # that all fits together can visit
+        if n_rows * self.n_fits * len(folds) <= rows and n_rows <= _MOST_ROWS:
+            return Plan(data, row_weights, folds, [])
+        share = _MEASURING_SHARE if self.n_fits > 1 else 1
+        n_measured = int(np.clip(min(share * rows, 10 * _MOST_ROWS) // n_rows, 1, len(folds)))
+        measured = folds if every_fold else folds[: min(n_measured, max(1, len(folds) - (self.n_fits > 1)))]
+        rows = min((1 - _MEASURING_SHARE) * rows / self.n_fits, _MOST_ROWS)
+        others = folds[len(measured) :] or folds[-1:]
+        if rows >= n_rows:
+            return Plan(data, row_weights, others[: int(rows // n_rows)], measured)
+        seed, size = self.settings.seed, max(int(rows), 10 * len(data.classes))
+        train, test = (
+            sample(part, data.labels, n, seed)
+            for part, n in zip(others[0], (size, max(size // 2, _PROBED_ROWS)), strict=True)
+        )
+        kept, factors = np.append(train[0], test[0]), np.append(train[1], test[1])
+        fold = Fold(*np.split(np.arange(len(kept)), [len(train[0])]))
+        weighted = factors if row_weights is None else factors * row_weights[kept]
+        return Plan(_part(data, kept, factors), None if (weighted == 1).all() else weighted, [fold], measured)
+
+    def trials(self, plan: Plan) -> list[Trial]:
+        """Those that should win a tie come first."""
+        variants = {False: plan.data}
+        if self.add_ramps:
+            variants[True] = plan.data._replace(X=self.add_ramps(plan.data.X))
+        trials = [
+            t for ramps, data in variants.items() for t in self._climb(plan, data, ramps, self.losses[0])
+        ]
+        for loss in self.losses[1:]:
+            best = winner(trials)
+            trials += self._climb(plan, variants[best.ramps], best.ramps, loss, best.objective.C)
+        return trials
+
+    def _climb(self, plan: Plan, data: Arrays, ramps: bool, loss: str, near: float = 0.0) -> list[Trial]:
+        """Try a few values of C, and go on outward for as long as the outermost is the best."""
+        objective, score = replace(self.objective, loss=loss), judge_of(self.scoring, data, plan.row_weights)
+        with session(objective, data, self.settings) as opened:
+            grid = grid_for(self.Cs, opened.problem, data.weights, loss).tolist()
+        validation = CrossValidation(data, plan.folds, self.settings, resumes=True)
+        handicap = _HANDICAP * (ramps + (loss != self.losses[0]))
+        low, high = (round(share * (len(grid) - 1)) for share in _USUAL)
+        if near:  # the hinge's best C is at or a little above the squared hinge's
+            low = min(int(np.searchsorted(grid, near)), len(grid) - 1)
+            high = min(low + 1, len(grid) - 1)
+        if not isinstance(self.Cs, numbers.Integral):
+            low, high = 0, len(grid) - 1
+        tried: dict[int, Trial] = {}
+        steps, usual = list(range(low, high + 1)), high
+        while steps:
+            path = [replace(objective, C=grid[step]) for step in steps]
+            verdicts = validation.run(path, lambda held: (score(held), held.scores.astype(np.float32)))
+            for step, each, by_fold in zip(steps, path, zip(*verdicts, strict=True), strict=True):
+                merits, scores = zip(*by_fold, strict=True)
+                tried[step] = Trial(ramps, each, handicap, np.array(merits), list(scores))
+            # Where a few easy rows score the same at any C, a small one would be about to fail.
+            trials = [tried[step] for step in sorted(tried, key=lambda step: abs(step - usual))]
+            best = grid.index(winner(trials).objective.C)
+            steps = [step for step in (best - 1, best + 1) if 0 <= step < len(grid) and step not in tried]
+            if near and near >= winner(trials).objective.C:
+                break
+        return trials
+
+    def _row_work(self, data: Arrays) -> float:
+        rows, factors = sample(data.weights.nonzero()[0], data.labels, _PROBED_ROWS, self.settings.seed)
+        probe = _part(data, rows, factors)
+        probe = probe._replace(X=self.add_ramps(probe.X)) if self.add_ramps else probe
+        with session(replace(self.objective, loss=self.losses[0]), probe, self.settings) as opened:
+            return opened.problem.pass_work / len(rows)
+
+
+def _part(data: Arrays, rows: np.ndarray, factors: np.ndarray) -> Arrays:
+    return Arrays(data.X[rows], data.labels[rows], data.weights[rows] * factors, data.classes)
