@@ -43,6 +43,13 @@ def test_feature_selection():
     assert found["tuned"].score(found["X_test"], found["y_test"]) > 0.93
 
 
+def test_xor():
+    found = run("xor")
+    assert found["line"].score(found["X"], found["y"]) < 0.8
+    assert found["curve"].score(found["X"], found["y"]) > 0.98
+    found["pyplot"].close(found["figure"])
+
+
 def test_pytorch_network():
     pytest.importorskip("torch")
     assert run("pytorch_network")["accuracy"] > 0.93

@@ -62,7 +62,7 @@ def test_a_plane_keeps_every_difference_of_scores(seed):
     X = random.normal(size=(40, 7)) * 10.0 ** random.integers(-3, 4, 7)
     scores = X @ random.normal(size=(7, count)) + random.normal(size=count)
     plane = planes.score_plane(X, scores, list("abc")[:count])
-    np.testing.assert_allclose(np.diff(plane.points @ plane.weights.T + plane.offsets), np.diff(scores))
+    np.testing.assert_allclose(np.diff(plane.scores_at(plane.points)), np.diff(scores))
 
 
 def test_many_classes_show_the_entangled_three_and_a_sample_keeps_rare_rows():

@@ -9,9 +9,10 @@ from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from typer.testing import CliRunner
 
-from hingeline import LinearSVM, LinearSVMCV, MiniBatchSVM, load
+from hingeline import LinearSVM, LinearSVMCV, MiniBatchSVM, TableSVM, load
 from hingeline.cli import app
 from hingeline.plots.report import write_report
+from tests.files import PENGUINS
 
 IRIS = load_iris(return_X_y=True)
 
@@ -60,9 +61,9 @@ def test_users_text_stays_text(tmp_path):
     page = Page(tmp_path / "page.html")
     assert not {"script", "b"} & set(page.elements)
     assert {*labels, *columns, "<b>&model"} <= set(page.texts)
-    boundary, features, _ = page.pictures
+    effects, boundary, *_ = page.pictures
     assert set(labels) <= set(boundary)
-    assert {*labels, *columns[:3]} <= set(features)
+    assert {*labels, *columns[:3]} <= set(effects)
 
 
 def test_without_data_or_certificate_only_the_features_are_drawn(tmp_path):
@@ -80,7 +81,7 @@ def test_an_unfinished_fit_is_flagged(tmp_path):
 
 
 def test_many_classes_list_their_commonest_mistakes(tmp_path, monkeypatch):
-    monkeypatch.setattr("hingeline.plots.report.MOST_IN_MATRIX", 2)
+    monkeypatch.setattr("hingeline.plots.quality.MOST_IN_MATRIX", 2)
     X, y = np.repeat(np.eye(3), 5, axis=0), np.repeat(["a", "b", "c"], 5)
     model = LinearSVM().fit(X, y)
     y[[0, 5, 6]] = ["b", "c", "c"]
@@ -97,3 +98,30 @@ def test_a_failure_leaves_the_old_page(data, cause, tmp_path):
     with pytest.raises(ValueError, match=cause):
         write_report(LinearSVM().fit(*IRIS), tmp_path / "page.html", *data)
     assert (tmp_path / "page.html").read_text() == "before"
+
+
+def test_the_report_leads_with_the_saved_held_out_score(tmp_path):
+    rows = pd.read_csv(PENGUINS).dropna()
+    with pytest.warns(UserWarning, match="alone gives the label"):
+        model = TableSVM(threshold="f1").fit(rows.assign(ring="<b>" + rows["sex"]), "sex")
+    model.save(tmp_path / "model")
+    write_report(load(tmp_path / "model"), tmp_path / "page.html")
+    page = Page(tmp_path / "page.html")
+    assert page.texts.index("Quality on held-out rows") < page.texts.index("Strongest columns")
+    assert page.after("AUC") == f"{model.held_out_['auc']:.3f}"
+    assert page.after("Strength") == "ring"
+    assert any("'ring' alone gives the label" in text for text in page.texts)
+    assert "ROC curve of female" in page.pictures[0]
+    assert "b" not in page.elements
+
+
+def test_many_classes_and_text_beside_numbers(tmp_path):
+    random, label = np.random.default_rng(0), np.arange(320) % 16
+    text = [f"about topic{k} and {random.integers(99)}" for k in label]
+    rows = pd.DataFrame({"text": text, "size": label + random.normal(0, 3, 320), "y": label + 100})
+    write_report(TableSVM(LinearSVM(), text="text").fit(rows, "y"), tmp_path / "page.html", rows, rows["y"])
+    page = Page(tmp_path / "page.html")
+    words = page.texts[page.texts.index("Words that speak for it") :]
+    assert "topic7" in words[words.index("107") + 1]
+    assert "The hardest classes" in page.texts
+    assert len(set(page.pictures[0]) & set(map(str, label + 100))) == 3

@@ -54,14 +54,30 @@ def cards(figures: dict[str, Any]) -> Markup:
     return tag("dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in figures.items()))
 
 
-def table(head: Sequence[str], rows: Iterable[Sequence[Any]], style: str = "") -> Markup:
-    """Each row's first cell is its heading. A cell that is markup must be a whole `td`."""
-    lines = (
+def section(heading: str, explanation: str, *content: Markup) -> Markup:
+    return tag("section", tag("h2", heading), tag("p", explanation), *content)
+
+
+def table(
+    head: Sequence[str], rows: Iterable[Sequence[Any]], style: str = "", shown: int | None = None
+) -> Markup:
+    """Each row's first cell is its heading. A cell that is markup must be a whole `td`.
+
+    The rows after the first `shown` are folded away.
+    """
+    lines = [
         tag("tr", tag("th", name), *(cell if isinstance(cell, Markup) else tag("td", cell) for cell in cells))
         for name, *cells in rows
-    )
+    ]
     heading = tag("thead", tag("tr", *(tag("th", name) for name in head)))
-    return tag("div", tag("table", heading, tag("tbody", *lines), class_=style), class_="scroll")
+
+    def part(lines: list[Markup]) -> Markup:
+        return tag("div", tag("table", heading, tag("tbody", *lines), class_=style), class_="scroll")
+
+    if shown is None or len(lines) <= shown:
+        return part(lines)
+    rest = tag("details", tag("summary", f"{len(lines) - shown:,} more"), part(lines[shown:]))
+    return tag("div", part(lines[:shown]), rest)
 
 
 def picture(description: str, draw: Callable[[Figure], Any], height: float = 3.6) -> Markup:

@@ -1,5 +1,6 @@
 """Flat views of a model in which its boundaries and margins are exact, however many features it has."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,22 +11,19 @@ _TRIANGLE = np.array([[-1, 1, 0], [-(3**-0.5), -(3**-0.5), 2 * 3**-0.5]])
 
 
 class Plane(NamedTuple):
-    """Where the rows lie. At a point ``p`` the classes score ``weights @ p + offsets``, up to a shift."""
-
-    points: np.ndarray
-    weights: np.ndarray
-    offsets: np.ndarray
+    points: np.ndarray  # where the rows lie
+    scores_at: Callable[[np.ndarray], np.ndarray]  # the classes' scores at any points, up to a shift
     x_label: str
     y_label: str
 
 
-def feature_plane(X: Any, coef: np.ndarray, intercept: np.ndarray, names: list[str]) -> Plane:
+def feature_plane(X: Any, scores_at: Callable[[np.ndarray], np.ndarray], names: list[str]) -> Plane:
     """One or two features as they are. A single one is spread out vertically at random."""
     X = X.toarray() if sparse.issparse(X) else X
     if X.shape[1] == 2:
-        return Plane(X, coef, intercept, names[0], names[1])
+        return Plane(X, scores_at, names[0], names[1])
     spread = np.random.default_rng(0).random(len(X))
-    return Plane(np.column_stack([X, spread]), np.pad(coef, ((0, 0), (0, 1))), intercept, names[0], "")
+    return Plane(np.column_stack([X, spread]), lambda at: scores_at(at[:, :1]), names[0], "")
 
 
 def score_plane(X: Any, scores: np.ndarray, labels: list[str]) -> Plane:
@@ -33,10 +31,10 @@ def score_plane(X: Any, scores: np.ndarray, labels: list[str]) -> Plane:
     x_label = f"score of {labels[1]} over {labels[0]}"
     if len(labels) == 3:
         y_label = f"score of {labels[2]} over the other two"
-        return Plane(scores @ _TRIANGLE.T, np.linalg.pinv(_TRIANGLE), np.zeros(3), x_label, y_label)
+        return Plane(scores @ _TRIANGLE.T, lambda at: at @ np.linalg.pinv(_TRIANGLE).T, x_label, y_label)
     lead = scores[:, 1] - scores[:, 0]
     points = np.column_stack([lead, _remaining_component(X, lead)])
-    return Plane(points, np.array([[0.0, 0], [1, 0]]), np.zeros(2), x_label, "main remaining variation")
+    return Plane(points, lambda at: at[:, :1] * [0, 1], x_label, "main remaining variation")
 
 
 def most_entangled(scores: np.ndarray, y: np.ndarray, delta: float) -> np.ndarray:

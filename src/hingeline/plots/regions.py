@@ -1,16 +1,18 @@
 """The boundary between the classes, with its margins and support vectors."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
 from hingeline.estimators.parts import Parts
 from hingeline.estimators.scoring import linear_scores
 from hingeline.estimators.validation import check_features
+from hingeline.metrics import leads
 from hingeline.plots import planes
 from hingeline.plots.style import INK, colour, new_axes, plain, tidy
 from hingeline.plots.subject import class_numbers, column_labels, encoded, subject
@@ -19,8 +21,16 @@ HEIGHT = 5.6  # inches
 MOST_ROWS = 2000
 _FEWEST_OF_A_CLASS = 30  # a sample keeps this many, so that rare classes stay visible
 _ON_MARGIN = 1.001  # a fit at the default tolerance leaves its margin rows about this close
-_GRID = 400
+_GRID, _STRIPS = 400, 20
 _MOST_CLASSES = 10  # as many as there are colours
+
+
+class _Inputs(NamedTuple):
+    """One or two columns that can serve as the axes."""
+
+    points: Any
+    names: list[str]
+    encode: Callable[[np.ndarray], Any]  # from points to the linear model's features
 
 
 def boundary(
@@ -36,18 +46,36 @@ def boundary(
 
     With one or two features the axes are the features. With more they are differences of scores, in which
     the lines between two or three classes are exact: ``classes``, or else the three most entangled.
+    A ``Pipeline`` that takes one or two numeric columns is drawn on those, where its boundary may be curved.
     """
-    whole = subject(model, feature_names)
+    inputs = _inputs(model, X, feature_names)
+    whole = subject(model, None if inputs else feature_names)
     estimator = whole.estimator
     X, y = check_features(estimator, encoded(model, X), reset=False), class_numbers(whole, y)
     check_consistent_length(X, y)
-    shown = _default_classes(estimator, X, y) if classes is None else _named_classes(whole, classes)
+    if inputs is None and X.shape[1] <= 2:
+        inputs = _Inputs(X, column_labels(whole, range(X.shape[1])), lambda points: points)
+    is_flat = inputs is not None
+    shown = (
+        _default_classes(estimator, X, y, is_flat)
+        if classes is None
+        else _named_classes(whole, classes, is_flat)
+    )
     candidates = np.flatnonzero(np.isin(y, shown))
     if not len(candidates):
         raise ValueError("No row belongs to the classes to be shown.")
     rows = candidates[_sample(y[candidates])]
     ax = new_axes(ax, HEIGHT)
-    title = [_draw(ax, whole, X[rows].astype(np.float64), y[rows], shown)]
+    title = [
+        _draw(
+            ax,
+            whole,
+            X[rows].astype(np.float64),
+            y[rows],
+            shown,
+            inputs and inputs._replace(points=inputs.points[rows]),
+        )
+    ]
     if len(shown) < len(estimator.classes_):
         title.append(f"{len(shown)} of {len(estimator.classes_)} classes")
     if len(rows) < len(candidates):
@@ -56,20 +84,45 @@ def boundary(
     return ax
 
 
-def _draw(ax: Axes, model: Parts, X: Any, y: np.ndarray, shown: np.ndarray) -> str:
+def _inputs(model: Any, X: Any, names: Sequence[Any] | None) -> _Inputs | None:
+    """A pipeline's own columns, if they are one or two of numbers."""
+    if not isinstance(model, Pipeline) or np.shape(X)[1:] not in ((1,), (2,)):
+        return None
+    if (points := np.asarray(X)).dtype.kind not in "fiu":
+        return None
+    columns = list(getattr(X, "columns", []))
+
+    def encode(at: np.ndarray) -> Any:
+        given = type(X)(dict(zip(columns, at.T, strict=True))) if columns else at
+        return check_features(subject(model).estimator, encoded(model, given), reset=False)
+
+    names = columns or [f"x{n}" for n in range(points.shape[1])] if names is None else names
+    if len(names) != points.shape[1]:
+        raise ValueError(f"X has {points.shape[1]} columns, but feature_names has {len(names)}.")
+    return _Inputs(points.astype(np.float64), list(map(plain, names)), encode)
+
+
+def _draw(ax: Axes, model: Parts, X: Any, y: np.ndarray, shown: np.ndarray, inputs: _Inputs | None) -> str:
     """Draw these rows and classes, and say what the picture holds."""
     estimator, labels = model.estimator, [plain(model.class_names[k]) for k in shown]
     coef, intercept = (part[shown] for part in _one_row_per_class(estimator))
     scores = linear_scores(X, coef, intercept)
     one_vs_rest = estimator.multi_class == "ovr" and len(estimator.classes_) > 2
-    if X.shape[1] <= 2:
-        plane = planes.feature_plane(X, coef, intercept, column_labels(model, range(X.shape[1])))
+    if inputs:
+        points, names, encode = inputs
+        plane = planes.feature_plane(points, lambda at: linear_scores(encode(at), coef, intercept), names)
     else:
         plane = planes.score_plane(X, scores, labels)
     # One-vs-rest margins bound the scores themselves, which a plane of their differences does not hold.
-    with_margins = X.shape[1] <= 2 or not one_vs_rest
-    _frame(ax, plane, reach=0 if X.shape[1] <= 2 else 1.5 * estimator.delta)
-    _draw_regions(ax, plane, estimator.delta if with_margins else None, one_vs_rest)
+    with_margins = inputs is not None or not one_vs_rest
+    _frame(ax, plane, reach=0 if inputs else 1.5 * estimator.delta)
+    _draw_regions(
+        ax,
+        plane,
+        estimator.delta if with_margins else None,
+        one_vs_rest,
+        getattr(estimator, "threshold_", 0.0),
+    )
     margins = _smallest_margins(scores, y[:, np.newaxis] == shown, one_vs_rest)
     _draw_rows(ax, plane.points, np.searchsorted(shown, y), margins <= estimator.delta * _ON_MARGIN)
     _legend(ax, labels, with_margins)
@@ -83,17 +136,17 @@ def _one_row_per_class(estimator: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.pad(estimator.coef_, ((1, 0), (0, 0))), np.pad(estimator.intercept_, (1, 0))
 
 
-def _named_classes(model: Parts, classes: Sequence[Any]) -> np.ndarray:
+def _named_classes(model: Parts, classes: Sequence[Any], is_flat: bool) -> np.ndarray:
     shown = np.unique(class_numbers(model, classes))
-    if len(shown) < 2 or (len(shown) > 3 and model.estimator.coef_.shape[1] > 2):
+    if len(shown) < 2 or (len(shown) > 3 and not is_flat):
         raise ValueError(
             f"Name two or three classes, not {len(shown)}: a plane holds the boundaries of no more."
         )
     return shown
 
 
-def _default_classes(estimator: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    if len(estimator.classes_) <= 3 or (X.shape[1] <= 2 and len(estimator.classes_) <= _MOST_CLASSES):
+def _default_classes(estimator: Any, X: Any, y: np.ndarray, is_flat: bool) -> np.ndarray:
+    if len(estimator.classes_) <= 3 or (is_flat and len(estimator.classes_) <= _MOST_CLASSES):
         return np.arange(len(estimator.classes_))
     rows = _sample(y)
     scores = linear_scores(X[rows], estimator.coef_, estimator.intercept_)
@@ -108,15 +161,8 @@ def _sample(y: np.ndarray) -> np.ndarray:
     return random.permutation(np.flatnonzero(random.random(len(y)) < chance))
 
 
-def _leads(scores: np.ndarray) -> np.ndarray:
-    """Each class's score less the best of the others."""
-    ranked = np.sort(scores, axis=-1)
-    best, second = ranked[..., -1:], ranked[..., -2:-1]
-    return scores - np.where(scores == best, second, best)
-
-
 def _smallest_margins(scores: np.ndarray, own: np.ndarray, one_vs_rest: bool) -> np.ndarray:
-    return np.where(own, scores, -scores).min(axis=1) if one_vs_rest else _leads(scores)[own]
+    return np.where(own, scores, -scores).min(axis=1) if one_vs_rest else leads(scores)[own]
 
 
 def _frame(ax: Axes, plane: planes.Plane, reach: float) -> None:
@@ -134,17 +180,20 @@ def _frame(ax: Axes, plane: planes.Plane, reach: float) -> None:
         ax.set_yticks([])
 
 
-def _draw_regions(ax: Axes, plane: planes.Plane, delta: float | None, one_vs_rest: bool) -> None:
+def _draw_regions(
+    ax: Axes, plane: planes.Plane, delta: float | None, one_vs_rest: bool, threshold: float
+) -> None:
     grid = np.meshgrid(np.linspace(*ax.get_xlim(), _GRID), np.linspace(*ax.get_ylim(), _GRID))
-    scores = np.dstack(grid) @ plane.weights.T + plane.offsets
-    leads = _leads(scores)
-    heights = scores if one_vs_rest else leads
-    for k in np.flatnonzero(leads.max(axis=(0, 1)) > 0).tolist():
+    strips = np.array_split(np.dstack(grid).reshape(-1, 2), _STRIPS)  # a pipeline may make many features
+    scores = np.concatenate(list(map(plane.scores_at, strips))).reshape(_GRID, _GRID, -1)
+    heights = scores if one_vs_rest else leads(scores)
+    ahead = leads(scores - [0, threshold] if threshold else scores)
+    for k in np.flatnonzero(ahead.max(axis=(0, 1)) > 0).tolist():
         tint = colour(k)
-        ax.contourf(*grid, leads[..., k], [0, np.inf], colors=[tint], alpha=0.05)
-        ax.contour(*grid, leads[..., k], [0], colors=[INK], linewidths=1.3, zorder=3)
+        ax.contourf(*grid, ahead[..., k], [0, np.inf], colors=[tint], alpha=0.05)
+        ax.contour(*grid, ahead[..., k], [0], colors=[INK], linewidths=1.3, zorder=3)
         if delta:
-            clear = np.minimum(heights[..., k] - delta, leads[..., k])
+            clear = np.minimum(heights[..., k] - delta, ahead[..., k])
             ax.contourf(*grid, clear, [0, np.inf], colors=[tint], alpha=0.1)
             ax.contour(*grid, heights[..., k], [delta], colors=[tint], linewidths=1.1, linestyles="dashed")
 

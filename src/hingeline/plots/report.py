@@ -5,112 +5,102 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_consistent_length
 
 import hingeline
 from hingeline.atomic import replacing
 from hingeline.estimators.parts import Parts
-from hingeline.metrics import Scorecard
-from hingeline.plots.page import Markup, cards, document, picture, table, tag
+from hingeline.plots.columns import effects, strengths, strongest_words
+from hingeline.plots.page import Markup, cards, document, picture, section, table, tag
+from hingeline.plots.quality import given_section, held_out_section
 from hingeline.plots.regions import HEIGHT, boundary
-from hingeline.plots.subject import class_numbers, encoded, subject
+from hingeline.plots.subject import encoded, quality, subject
 from hingeline.plots.training import convergence, path
 from hingeline.plots.weights import features
 
-MOST_IN_MATRIX = 30  # with more classes the confusion matrix gives way to a list of the commonest mistakes
-_MISTAKES_LISTED = 20
+_ROWS_SHOWN = 12  # of a long table; the others are a click away
+_WORDS, _COLUMNS = 8, 3  # for each class
 
 
 def write_report(
     model: Any, path: str | os.PathLike[str], X: Any = None, y: Any = None, title: str = "Linear SVM"
 ) -> None:
-    """Write the page. With labelled rows it also holds the metrics and the boundary."""
+    """Write the page. With labelled rows it also holds the figures on those, and the boundary."""
     if (X is None) != (y is None):
         raise ValueError("A report takes X and y together, or neither.")
-    whole, X = subject(model), None if X is None else encoded(model, X)
-    estimator = whole.estimator
-    sections = [] if X is None else [_quality(whole, X, y), _boundary(model, X, y)]
-    sections.append(_features(model, X))
+    whole, is_table = subject(model), hasattr(model, "encoder_")
+    estimator, summary, sections = whole.estimator, getattr(model, "summary_", {}), []
+    if held_out := quality(model):
+        sections.append(held_out_section(held_out, summary.get("giveaways", []), in_full=X is None))
+    if X is not None:
+        X = encoded(model, X) if is_table else X
+        sections.append(given_section(quality(model, X, y) or {}))
+    sections += _columns(model, whole) if is_table else [_features(model, X)]
+    if X is not None:
+        sections.append(_boundary(model, X, y))
     if hasattr(estimator, "Cs_"):
         sections.append(_path(estimator))
     if hasattr(estimator, "report_"):
         sections.append(_certificate(estimator))
-    page = document(
-        title,
-        tag("h1", title),
-        tag(
-            "p",
-            f"{type(estimator).__name__}: {len(whole.class_names):,} classes, "
-            f"{estimator.coef_.shape[1]:,} features",
-        ),
-        *sections,
-        _settings(whole),
-        tag("footer", f"Made with Hingeline {hingeline.__version__}"),
-    )
+    about = f"{type(estimator).__name__}: {len(whole.class_names):,} classes"
+    about += f" of {model.target_!r}" if is_table else ""
+    about += f", {estimator.coef_.shape[1]:,} features"
+    about += f", trained on {summary['rows']:,} rows" if summary else ""
+    footer = tag("footer", f"Made with Hingeline {hingeline.__version__}")
+    page = document(title, tag("h1", title), tag("p", about), *sections, _settings(whole, summary), footer)
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _section(heading: str, explanation: str, *content: Markup) -> Markup:
-    return tag("section", tag("h2", heading), tag("p", explanation), *content)
-
-
-def _quality(model: Parts, X: Any, y: Any) -> Markup:
-    check_consistent_length(X, y)
-    scorecard = Scorecard(model.class_names)
-    scorecard.add(class_numbers(model, y), model.estimator.decision_function(X))
-    result = scorecard.result()
-    figures = {
-        "Accuracy": _percent(result["accuracy"]),
-        "Majority baseline": _percent(result["baseline"]),
-        "Balanced accuracy": _percent(result["balanced_accuracy"]),
-        "AUC": "n/a" if result["auc"] is None else f"{result['auc']:.3f}",
-        "Rows": f"{result['rows']:,}",
-    }
-    classes = [
-        (each["label"], _percent(each["precision"]), _percent(each["recall"]), f"{each['rows']:,}")
-        for each in result["per_class"]
-    ]
-    return _section(
-        "Quality",
-        "Measured on the rows given to this report. If they were used in training, expect less on new rows. "
-        "The baseline always answers with the commonest class.",
-        cards(figures),
-        tag("h3", "Each class"),
-        table(["Class", "Precision", "Recall", "Rows"], classes, "numbers"),
-        *_confusion(scorecard.confusion, model.class_names),
-    )
-
-
-def _percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.1%}"
-
-
-def _confusion(counts: np.ndarray, names: list[str]) -> Iterator[Markup]:
-    if len(names) <= MOST_IN_MATRIX:
-        rows = ([name, *_shaded(counts[k], k)] for k, name in enumerate(names))
-        yield tag("h3", "Confusion matrix")
-        yield table(["True ↓ predicted →", *names], rows, "numbers confusion")
+def _columns(model: Any, whole: Parts) -> Iterator[Markup]:
+    """Whole columns are compared, since a text's thousands of small weights would hide beside a number's."""
+    columns, by_score = model.encoder_.columns, strengths(model)
+    sizes = np.sqrt((by_score**2).mean(axis=1))
+    if not sizes.any():
+        yield section("Columns", "All weights are 0: the model gives every row the same score.")
         return
-    mistakes = [(true, called) for true, called in np.argwhere(counts) if true != called]
-    commonest = sorted(mistakes, key=lambda pair: -counts[pair])[:_MISTAKES_LISTED]
-    yield tag("h3", "Commonest mistakes" if mistakes else "No mistakes")
-    if mistakes:
-        yield table(
-            ["True", "Predicted", "Rows"], ((names[i], names[j], f"{counts[i, j]:,}") for i, j in commonest)
+    if len(columns) > 1:
+        bars = [
+            tag("td", tag("div", class_="bar", style=f"width:{size / sizes.max():.1%}")) for size in sizes
+        ]
+        rows = [(columns[n].name, columns[n].kind, f"{sizes[n]:.2g}", bars[n]) for n in np.argsort(-sizes)]
+        measure = (
+            "standard deviation of its share of the score"
+            if "spreads" in model.summary_
+            else "typical weight"
+        )
+        yield section(
+            "Strongest columns",
+            f"A column's strength is the {measure}. Columns that say the same thing divide it between them.",
+            table(["Column", "Used as", "Strength", ""], rows, "bars", _ROWS_SHOWN),
+        )
+    if any(column.kind not in ("text", "embedding") for column in columns):
+        yield section(
+            "Effects",
+            "What each of the strongest columns adds to the score while the others stay as they are. "
+            "This describes the model, and need not be a cause.",
+            picture("The effect of each column", lambda figure: effects(model, figure=figure)),
+        )
+    by_class: dict[str, list[list[str]]] = {}
+    if len(whole.class_names) > 2 and len(columns) > _COLUMNS:
+        by_class["Strongest columns"] = [
+            [columns[n].name for n in np.argsort(-line)[:_COLUMNS]] for line in by_score.T
+        ]
+    if words := strongest_words(model, _WORDS):
+        by_class["Words that speak for it"] = words
+    if by_class:
+        cells = [
+            [tag("td", tag("div", *(tag("code", text) for text in texts), class_="chips")) for texts in each]
+            for each in by_class.values()
+        ]
+        yield section(
+            "What marks each class",
+            "The strongest come first.",
+            table(["Class", *by_class], zip(whole.class_names, *cells, strict=True), shown=_ROWS_SHOWN),
         )
 
 
-def _shaded(counts: np.ndarray, right: int) -> Iterator[Markup]:
-    """One true class's cells, darker for a larger share: blue for the right answer, orange for the others."""
-    for k, count in enumerate(counts):
-        colour = "23,105,210" if k == right else "224,138,46"
-        depth = 0.45 * np.sqrt(count / max(1, counts.sum()))
-        yield tag("td", f"{count:,}", style=f"background:rgba({colour},{depth:.2f})")
-
-
 def _boundary(model: Any, X: Any, y: Any) -> Markup:
-    return _section(
+    return section(
         "Boundary",
         "Each dot is a row, in the colour of its true class, and the prediction changes at the solid lines. "
         "Ringed rows lie on or inside a margin. In the training data these are the support vectors, "
@@ -124,8 +114,8 @@ def _boundary(model: Any, X: Any, y: Any) -> Markup:
 
 
 def _features(model: Any, X: Any) -> Markup:
-    unused = np.count_nonzero(~model.coef_.any(axis=0))
-    return _section(
+    unused = np.count_nonzero(~subject(model).estimator.coef_.any(axis=0))
+    return section(
         "Strongest features",
         "Blue speaks for the class that a panel names first, and orange against it. "
         "Features that say the same thing share their weight."
@@ -139,9 +129,10 @@ def _features(model: Any, X: Any) -> Markup:
 
 
 def _path(estimator: Any) -> Markup:
-    return _section(
+    return section(
         "Cross-validation",
-        "A larger C follows the training rows more closely. Each value was scored on held-out rows.",
+        "A larger C follows the training rows more closely. Each value was scored on held-out rows, "
+        f"here with the {estimator.loss_.replace('_', ' ')} loss.",
         picture("The held-out score at each C", lambda figure: path(estimator, ax=figure.gca())),
     )
 
@@ -155,7 +146,7 @@ def _certificate(estimator: Any) -> Markup:
         "Iterations": f"{estimator.n_iter_:,}",
         "Seconds": f"{report.seconds:.3g}",
     }
-    return _section(
+    return section(
         "Training",
         "The gap proves how close the fit came to the best possible value of its objective. "
         "It says nothing about how well the model predicts.",
@@ -165,14 +156,31 @@ def _certificate(estimator: Any) -> Markup:
     )
 
 
-def _settings(model: Parts) -> Markup:
+def _settings(model: Parts, summary: dict[str, Any]) -> Markup:
     parameters = model.estimator.get_params(deep=False)
     # A list of folds would name the training rows.
     shown = [(name, value) for name, value in parameters.items() if name != "cv" or isinstance(value, int)]
+    shown += [
+        (name, f"{value:.4g}" if name != "loss_" else value)
+        for name in ("C_", "loss_", "threshold_")
+        if (value := getattr(model.estimator, name, None)) is not None
+    ]
     chips = (tag("code", f"{name}={value}") for name, value in shown if value is not None)
     content = [tag("div", *chips, class_="chips")]
     if model.encoder is not None:
-        used = [(column.name, column.kind, f"{column.width:,}") for column in model.encoder.columns]
-        unused = [(name, f"left out: {reason}", "") for name, reason in model.encoder.left_out.items()]
-        content += [tag("h3", "Columns"), table(["Column", "Used as", "Features"], unused + used)]
-    return _section("Settings", "How the model was set up.", *content)
+        widths, filled = np.bincount(model.encoder.owners), summary.get("filled", {})
+        used = [
+            (
+                column.name,
+                column.kind,
+                f"{width:,}",
+                f"{filled[column.name]:,}" if column.name in filled else "",
+            )
+            for column, width in zip(model.encoder.columns, widths, strict=True)
+        ]
+        unused = [(name, f"left out: {reason}", "", "") for name, reason in model.encoder.left_out.items()]
+        head = ["Column", "Used as", "Features", "Empty cells filled"]
+        content += [tag("h3", "Columns"), table(head, unused + used, shown=_ROWS_SHOWN)]
+    if skipped := summary.get("skipped_rows", 0) + summary.get("weightless_rows", 0):
+        content.append(tag("p", f"Rows skipped for want of a label or a weight: {skipped:,}."))
+    return section("Settings", "How the model was set up.", *content)

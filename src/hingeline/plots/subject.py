@@ -1,20 +1,27 @@
 """What a plot needs to know of a model and its data, whichever kind of model it is."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from hingeline.estimators.base import dense_coef
 from hingeline.estimators.parts import Parts, parts
+from hingeline.metrics import per_class
 from hingeline.plots.style import plain
 
 
 def subject(model: Any, feature_names: Sequence[Any] | None = None) -> Parts:
     """The fitted model's parts, with the caller's names for the features if there are any."""
     check_is_fitted(model)
-    found = parts(model)
+    found = parts(model[-1] if isinstance(model, Pipeline) else model)
+    if sparse.issparse(found.estimator.coef_):
+        found = found._replace(estimator=copy(found.estimator))
+        found.estimator.coef_ = dense_coef(found.estimator)
     if feature_names is None:
         return found
     if len(feature_names) != (width := found.estimator.coef_.shape[1]):
@@ -24,8 +31,30 @@ def subject(model: Any, feature_names: Sequence[Any] | None = None) -> Parts:
 
 def encoded(model: Any, X: Any) -> Any:
     """X as the linear model takes it. A table model encodes a data frame; an array is encoded already."""
+    if isinstance(model, Pipeline):
+        return encoded(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
     is_table = hasattr(model, "encoder_") and not (isinstance(X, np.ndarray) or sparse.issparse(X))
     return model.transform(X) if is_table else X
+
+
+def quality(model: Any, X: Any = None, y: Any = None) -> dict[str, Any] | None:
+    """A `Scorecard`'s result on these rows, or else on those that training held out, if any."""
+    whole = subject(model)
+    if (X is None) != (y is None):
+        raise ValueError("Pass X and y together, or neither.")
+    if X is not None:
+        scores, scorecard = whole.estimator.decision_function(encoded(model, X)), whole.scorecard()
+        check_consistent_length(scores, y)
+        scorecard.add(class_numbers(whole, y), scores)
+        return scorecard.result()
+    if not (held_out := getattr(whole.estimator, "held_out_", None)):
+        return None
+    return dict(held_out) | {
+        "labels": whole.class_names,
+        "positive": None if held_out["positive"] is None else whole.class_names[held_out["positive"]],
+        "threshold": getattr(whole.estimator, "threshold_", 0.0),
+        "per_class": per_class(held_out["confusion"], whole.class_names),
+    }
 
 
 def column_labels(model: Parts, columns: Iterable[int]) -> list[str]:

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from hingeline.estimators.parts import Parts
 from hingeline.estimators.validation import check_features
-from hingeline.plots.style import GREY, INK, NEGATIVE, POSITIVE, WIDTH, plain, tidy
+from hingeline.plots.style import GREY, INK, NEGATIVE, POSITIVE, grid, plain, tidy
 from hingeline.plots.subject import class_numbers, column_labels, encoded, subject
 
 Panels = list[tuple[str, np.ndarray]]  # a title and weights for each
@@ -71,7 +71,7 @@ def _panels(model: Parts, classes: Sequence[Any] | None) -> Panels:
 
 def _images(figure: Figure, panels: Panels, shape: tuple[int, int]) -> str:
     side = max(1.7, 3.5 / len(panels))
-    for ax, (title, weights) in zip(_grid(figure, len(panels), 5, side, side + 0.25), panels, strict=True):
+    for ax, (title, weights) in zip(grid(figure, len(panels), 5, side, side + 0.25), panels, strict=True):
         _draw_image(ax, title, weights.reshape(shape))
     return "weight of each pixel: blue for the class, orange against"
 
@@ -81,20 +81,11 @@ def _bars(figure: Figure, panels: Panels, model: Parts, X: Any, top: int) -> str
     # A long title needs the room above the features' names too.
     align = "right" if len(panels) > 1 and any(len(title) > 16 for title, _ in panels) else "left"
     height = 0.75 + 0.2 * min(top, model.estimator.coef_.shape[1])
-    for ax, (title, weights) in zip(_grid(figure, len(panels), 3, 3.6, height), panels, strict=True):
+    for ax, (title, weights) in zip(grid(figure, len(panels), 3, 3.6, height), panels, strict=True):
         strengths = weights * spread
         columns = _strongest(strengths, top)
         _draw_bars(ax, title, strengths[columns], column_labels(model, columns), align)
     return f"change in score when a feature grows by {'1' if X is None else 'one standard deviation'}"
-
-
-def _grid(figure: Figure, count: int, most_across: int, width: float, height: float) -> list[Axes]:
-    """Axes for ``count`` panels of about this size in inches, in rows that are as even as can be."""
-    down = math.ceil(count / most_across)
-    across = math.ceil(count / down)
-    figure.set_size_inches(max(WIDTH, across * width), down * height + 0.35)
-    figure.set_layout_engine("constrained")
-    return [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
 def _strongest(strengths: np.ndarray, top: int) -> np.ndarray:
