@@ -36,6 +36,7 @@ class Batch:
     is_sheet: bool = False
     is_written: np.ndarray | None = None  # the rows that count although they are empty
     lists: dict[str, pa.Array] = field(default_factory=dict)  # of texts, which `columns` holds joined
+    memo: dict[str, Any] = field(default_factory=dict)  # by column, what one pass leaves for the next
 
     @classmethod
     def of(cls, table: pa.Table, source: str, places: np.ndarray, **details: Any) -> "Batch":
@@ -89,7 +90,7 @@ class Batch:
         mask = pa.array(keep)
         columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
         lists = {name: cells.filter(mask) for name, cells in self.lists.items()}
-        return replace(self, columns=columns, lists=lists, is_written=None, places=self.places[keep])
+        return replace(self, columns=columns, lists=lists, is_written=None, memo={}, places=self.places[keep])
 
     def without(self, marks: Sequence[str]) -> "Batch":
         """The batch with the cells that hold one of the marks emptied. `age=Unknown` is for one column."""

@@ -46,8 +46,14 @@ def batches(path: Path, encoding: str, labels: Sequence[str]) -> Iterator[Batch]
 def columns_of(records: Sequence[Any], labels: Sequence[str] = ()) -> dict[str, pa.Array]:
     """An inner object's keys become `outer.inner`. The columns of `labels` keep 1.0 apart from 1."""
     columns: dict[str, pa.Array] = {}
-    for key in dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records)))):
-        values = [record.get(key) for record in records]
+    shapes = dict.fromkeys(map(tuple, records))
+    keys = list(dict.fromkeys(chain.from_iterable(shapes)))
+    # A record at a time, which is kinder to the cache than a key at a time.
+    cells_by_row = list(
+        chain.from_iterable(r.values() if len(shapes) == 1 else map(r.get, keys) for r in records)
+    )
+    for n, key in enumerate(keys):
+        values = cells_by_row[n :: len(keys)]
         kinds = set(map(type, values)) - {type(None)}
         if dict in kinds:
             inner = columns_of([value if type(value) is dict else {} for value in values])
@@ -77,7 +83,11 @@ def _runs(path: Path, encoding: str) -> Iterator[tuple[list[Any], np.ndarray, st
                 yield records, np.arange(len(records)) + 1, "record"
                 return
             places = [number for number, line in enumerate(lines, done + 1) if not line.isspace()]
-            yield [_object(lines[n - done - 1], path, n) for n in places], np.array(places, np.intp), "line"
+            yield (
+                _objects([lines[n - done - 1] for n in places], places, path),
+                np.array(places, np.intp),
+                "line",
+            )
             done += len(lines)
 
 
@@ -85,6 +95,15 @@ def _decoded(text: str) -> Any:
     if "\\" in text and ("\\ud" in text or "\\uD" in text):
         text = _ESCAPE.sub(lambda match: match[1] or "?", text)
     return _decode(text.encode())
+
+
+def _objects(lines: list[str], numbers: list[int], path: Path) -> list[dict[str, Any]]:
+    """All at once. If that fails, the lines are gone through to find the one at fault."""
+    with suppress(ValueError):
+        records = _decoded(f"[{','.join(lines)}]")
+        if len(records) == len(lines) and set(map(type, records)) <= {dict}:
+            return list(records)
+    return [_object(line, path, number) for line, number in zip(lines, numbers, strict=True)]
 
 
 def _object(line: str, path: Path, number: int) -> dict[str, Any]:

@@ -41,6 +41,7 @@ _PADDED_CODE = re.compile(r"^0\d{3,}$", re.MULTILINE)
 _NAMES_A_DATE = re.compile(
     r"(^|[\W_])(?i:date|datetime|timestamp)([\W_]|$)|Date|^(?i:day|when)$|[ _](?i:at|on)$"
 )
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _LONG_YEAR = re.compile(r"[^:]*\d{4}")
 # Chinese, Japanese and Thai put no spaces between words, which are about two characters long.
 _WORD_BREAK = r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}"
@@ -189,6 +190,8 @@ class ColumnStats:
             return [TimeSpelling()]
         self.is_padded = bool(_PADDED_CODE.search(lines)) and len(set(map(len, sample))) == 1
         unit = usual_unit(sample)
+        if has_dates and all(":" in text or _ISO_DAY.fullmatch(text) for text in sample):
+            marks = []  # no number looks like these
         return [*(NumberSpelling(mark, *unit) for mark in marks), *map(DateSpelling, orders * has_dates)]
 
     def _read(self, batch: Batch, values: np.ndarray, weights: np.ndarray | None, reading: Reading) -> None:

@@ -8,13 +8,13 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
 from hingeline.io.batch import Batch, across_columns, as_text, pc
 from hingeline.io.names import plain
@@ -23,6 +23,8 @@ from hingeline.tables.columns import Column
 MAX_TERMS = 200_000  # of each of the two sorts, in one column; the commonest are kept
 ROWS_TO_DROP_LONE_TERMS = 100  # from here on a term of one row only says more about that row than its class
 LONGEST_RUN = 5
+_CHUNK_CELLS = 1 << 17
+_CELLS_PER_ROW = 10  # that are about as much work as a row of a table
 
 _TEXT = pa.large_string()
 _NOTHING, _SPACE = pa.scalar("", _TEXT), pa.scalar(" ", _TEXT)
@@ -36,16 +38,30 @@ class Terms(NamedTuple):
     ids: np.ndarray
     n_rows: int
 
-    def counts(self, vocabulary: dict[str, int] | None = None) -> sparse.csr_array:
-        """Rows by terms: these, or those of the vocabulary."""
-        rows, ids, width = self.rows, self.ids, len(self.texts)
-        if vocabulary is not None:
-            texts = self.texts.to_numpy(zero_copy_only=False)
-            ids = np.fromiter(map(vocabulary.get, texts, repeat(-1)), np.int32, width)[ids]
-            rows, ids, width = rows[ids >= 0], ids[ids >= 0], len(vocabulary)
-        # Going through CSC sorts each row in linear time.
-        by_term = sparse.coo_array((np.ones(len(ids), np.int32), (rows, ids)), (self.n_rows, width)).tocsc()
-        return by_term.tocsr()
+    def counts(self) -> sparse.csr_array:
+        """Terms by rows."""
+        ones = np.ones(len(self.ids), np.int32)
+        return sparse.coo_array((ones, (self.ids, self.rows)), (len(self.texts), self.n_rows)).tocsr()
+
+
+class Counts(NamedTuple):
+    texts: pa.Array
+    matrix: sparse.csr_array  # terms by documents
+
+
+class Lookup:
+    def __init__(self, terms: list[str]) -> None:
+        self.terms = pa.array(terms, _TEXT)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {term: n for n, term in enumerate(self.terms.to_numpy(False))}
+
+    def places(self, texts: pa.Array) -> np.ndarray:
+        """-1 for an unknown term. Arrow is quicker for each, but hashes the vocabulary anew on every call."""
+        if 4 * len(texts) < len(self.terms):
+            return np.fromiter(map(self._places.get, texts.to_numpy(False), repeat(-1)), np.int32)
+        return np.asarray(pc.index_in(texts, self.terms).fill_null(-1).to_numpy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +81,27 @@ class Text(Column):
         return len(self.words) + len(self.runs)
 
     @cached_property
-    def _vocabularies(self) -> list[dict[str, int]]:
-        return [{term: n for n, term in enumerate(terms)} for terms in (self.words, self.runs)]
+    def _lookups(self) -> list[Lookup]:
+        return [Lookup(self.words), Lookup(self.runs)]
 
     def features(self, batch: Batch, dtype: str) -> sparse.csr_array:
-        tokens, (words, runs) = _tokens(batch, self.name), self._vocabularies
+        counts = batch.memo.pop(self.name, None) or _counts(batch, self.name, self.keeps_marks)
+        halves = list(zip(counts, self._lookups, strict=True))
+        size = counts[1].matrix.nnz // _CELLS_PER_ROW
+        words, runs = across_columns(lambda half: _by_document(*half), halves, size)
+        indptr = words.indptr.astype(np.int64) + runs.indptr
+        values, indices = np.empty(indptr[-1]), np.empty(indptr[-1], np.int32)
 
-        def half(of_words: bool) -> sparse.csr_array:
-            if of_words:
-                return _weighted(_words(tokens, self.keeps_marks).counts(words), self.word_idf)
-            product = tokens.counts().tocsc() @ _runs(tokens.texts).counts(runs).tocsc()
-            return _weighted(product.tocsr(), self.run_idf)
+        def fill(rows: tuple[int, int]) -> None:
+            """A few rows at a time, so that no temporary array needs fresh memory."""
+            parts = _tf_idf(words, *rows, self.word_idf), _tf_idf(runs, *rows, self.run_idf)
+            X, cells = sparse.hstack(parts, format="csr"), slice(indptr[rows[0]], indptr[rows[1]])
+            values[cells], indices[cells] = X.data, X.indices
 
-        return sparse.hstack(across_columns(half, [True, False], len(tokens.ids)), format="csr")
+        starts = np.searchsorted(indptr, np.arange(0, indptr[-1], _CHUNK_CELLS))
+        across_columns(fill, list(pairwise(np.unique([*starts, len(batch)]))), size)
+        indptr = indptr.astype(np.int32 if indptr[-1] < 2**31 else np.int64)
+        return sparse.csr_array((values, indices, indptr), (len(batch), self.width))
 
     def feature_names(self) -> list[str]:
         words = [f"{self.name}: {word}" for word in self.words]
@@ -92,18 +116,13 @@ class Vocabulary:
         self._halves = [pa.table({"term": pa.array([], _TEXT), "rows": np.empty(0, int)})] * 2
 
     def add(self, batch: Batch) -> None:
-        tokens = _tokens(batch, self.name)
         self.rows, self.empty = self.rows + len(batch), self.empty + batch[self.name].null_count
-
-        def half(of_words: bool) -> pa.Table:
-            terms = _words(tokens, True) if of_words else _runs(tokens.texts)
-            counts = terms.counts() if of_words else tokens.counts() @ terms.counts()
-            found = pa.table({"term": terms.texts, "rows": counts.count_nonzero(axis=0).astype(int)})
-            table = pa.concat_tables([self._halves[not of_words], found])
+        batch.memo[self.name] = _counts(batch, self.name, True)  # for the features, if the batch is kept
+        for n, (texts, matrix) in enumerate(batch.memo[self.name]):
+            found = pa.table({"term": texts, "rows": np.diff(matrix.indptr).astype(int)})
+            table = pa.concat_tables([self._halves[n], found])
             # Forget the rarest terms when there are far more than can be kept.
-            return table if len(table) <= 15 * MAX_TERMS else _commonest(table, 8 * MAX_TERMS, 1)
-
-        self._halves = across_columns(half, [True, False], len(tokens.ids))
+            self._halves[n] = table if len(table) <= 15 * MAX_TERMS else _commonest(table, 8 * MAX_TERMS, 1)
 
     def column(self) -> Text:
         words, runs = across_columns(self._chosen, self._halves, len(self._halves[1]))
@@ -121,6 +140,17 @@ def _commonest(table: pa.Table, most: int, least_rows: int) -> pa.Table:
     if len(rows) > most:
         least_rows = max(least_rows, np.partition(rows, -most - 1)[-most - 1] + 1)
     return pa.table({"term": terms.dictionary, "rows": rows}).filter(rows >= least_rows)
+
+
+def _counts(batch: Batch, name: str, keeps_marks: bool) -> list[Counts]:
+    """Of the words and pairs, and of the runs."""
+    tokens = _tokens(batch, name)
+
+    def half(of_words: bool) -> Counts:
+        terms = _words(tokens, keeps_marks) if of_words else _runs(tokens.texts)
+        return Counts(terms.texts, terms.counts() if of_words else terms.counts() @ tokens.counts())
+
+    return across_columns(half, [True, False], len(tokens.ids))
 
 
 def _tokens(batch: Batch, name: str) -> Terms:
@@ -183,9 +213,20 @@ def _word_pattern(keeps_marks: bool) -> re.Pattern[str]:
     return re.compile(rf"\w[\w{marks}]*")
 
 
-def _weighted(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    values = np.log(counts.data, dtype=float)
-    values += 1
-    values *= idf[counts.indices]
-    X = sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
-    return normalize(X, copy=False) if X.nnz else X
+def _by_document(counts: Counts, lookup: Lookup) -> sparse.csr_array:
+    """Documents by the vocabulary's terms. Transposing sorts each row in linear time."""
+    places, ends = lookup.places(counts.texts), np.zeros(len(lookup.terms) + 1, counts.matrix.indptr.dtype)
+    known = np.flatnonzero(places >= 0)
+    chosen = counts.matrix[known[np.argsort(places[known])]]
+    ends[np.sort(places[known]) + 1] = chosen.indptr[1:]
+    parts = chosen.data, chosen.indices, np.maximum.accumulate(ends)
+    return sparse.csc_array(parts, (chosen.shape[1], len(lookup.terms))).tocsr()
+
+
+def _tf_idf(counts: sparse.csr_array, start: int, stop: int, idf: np.ndarray) -> sparse.csr_array:
+    cells = slice(counts.indptr[start], counts.indptr[stop])
+    values = (np.log(counts.data[cells]) + 1) * idf.take(counts.indices[cells])
+    parts = values, counts.indices[cells], counts.indptr[start : stop + 1] - cells.start
+    X = sparse.csr_array(parts, (stop - start, len(idf)))
+    inplace_csr_row_normalize_l2(X)
+    return X
