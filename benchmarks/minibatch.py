@@ -1,5 +1,6 @@
 """MiniBatchSVM against scikit-learn's SGDClassifier and the exact optimum, and what dropout does."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -61,12 +62,30 @@ def convergence(folder: Path | None) -> Rows:
         yield cells
 
 
-def streams(folder: Path | None, size: int = 32, calls: int = 300) -> Rows:
-    for name, prepare in SETS:
+def streams(folder: Path | None, calls: int = 40) -> Rows:
+    for (name, prepare), size in itertools.product([*SETS, ("a9a", "raw")], (32, 256, 1000, 10_000)):
         X, y = load(folder, name, prepare)
-        batches = [(X[i : i + size], y[i : i + size]) for i in range(0, min(len(y), size * calls), size)]
+        starts = range(0, min(max(1, len(y) - size + 1), size * calls), size)
+        batches = [(X[i : i + size], y[i : i + size]) for i in starts]
         peer, ours = (_per_call(model, batches, np.unique(y)) for model in (SGDClassifier(), MiniBatchSVM()))
-        yield [available(folder, name), duration(peer), duration(ours), f"{peer / ours:.0f}x"]
+        yield [available(folder, name), size, duration(peer), duration(ours), f"{peer / ours:.1f}x"]
+
+
+def drift(folder: Path | None, size: int = 1000) -> Rows:
+    """Accuracy on the last rule of streams of five Gaussian columns."""
+    X, place = np.random.default_rng(0).normal(size=(125_000, 5)), np.arange(125_000)
+    turns = {
+        "steady": 0 * place,
+        "new for the last 20,000 of 120,000 rows": place >= 100_000,
+        "new for the last 3,000": place >= 117_000,
+        "turning by 90 degrees": np.minimum(place / 120_000, 1),
+    }
+    for name, turn in turns.items():
+        y = X[:, 0] * np.cos(turn * np.pi / 2) + X[:, 1] * np.sin(turn * np.pi / 2) > 0
+        models = SGDClassifier(random_state=0), MiniBatchSVM()
+        for model, start in itertools.product(models, range(0, 120_000, size)):
+            model.partial_fit(X[start : start + size], y[start : start + size], [False, True])
+        yield [name, *(f"{model.score(X[120_000:], y[120_000:]):.1%}" for model in models)]
 
 
 def _per_call(model: Any, batches: list[Any], classes: np.ndarray) -> float:
@@ -98,7 +117,8 @@ def dropout(folder: Path | None) -> Rows:
 
 TABLES = {
     race: ["set", "SGDClassifier", "MiniBatchSVM gets there in", "lead", "MiniBatchSVM's default fit"],
-    streams: ["set", "SGDClassifier", "MiniBatchSVM", "lead"],
+    streams: ["set", "rows a call", "SGDClassifier", "MiniBatchSVM", "lead"],
+    drift: ["rule", "SGDClassifier", "MiniBatchSVM"],
     convergence: ["set", "10 epochs", "100 epochs", "400 epochs"],
     batch_norm: ["set", "with batch norm", "without", "exact, standardised", "SGDClassifier"],
     dropout: ["set", "rows x columns", *(f"dropout {rate:g}" for rate in RATES), "best alpha, no dropout"],

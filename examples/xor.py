@@ -9,7 +9,10 @@ from hingeline import LinearSVM, plots
 
 random = np.random.default_rng(0)
 corners = random.choice([-1, 1], size=(200, 2))
-X, y = corners + random.normal(0, 0.3, corners.shape), np.where(corners[:, 0] == corners[:, 1], "same", "different")
+X, y = (
+    corners + random.normal(0, 0.3, corners.shape),
+    np.where(corners[:, 0] == corners[:, 1], "same", "different"),
+)
 
 line = LinearSVM().fit(X, y)
 curve = make_pipeline(PolynomialFeatures(2, include_bias=False), LinearSVM()).fit(X, y)

@@ -343,7 +343,7 @@ def test_the_state_of_hashed_features_is_small(tmp_path):
     loaded.save(tmp_path / "again")
     copies = pickle.loads(pickle.dumps(hingeline.load(tmp_path / "again"))), pickle.loads(pickle.dumps(model))
     model.partial_fit(hashed[90:], y[90:])
-    for resumed in (loaded, *copies):
+    for resumed in (loaded.sparsify(), *copies):
         assert_same_model(resumed.partial_fit(hashed[90:], y[90:]), model)
 
 

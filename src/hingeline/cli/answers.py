@@ -56,7 +56,9 @@ class Answers:
         if self.probabilities:
             columns |= _named("probability", names, estimator.predict_proba(piece.X).T)
         if self.top:
-            ranked = np.searchsorted(estimator.classes_, estimator.top_k(piece.X, min(self.top, len(names)))[0])
+            ranked = np.searchsorted(
+                estimator.classes_, estimator.top_k(piece.X, min(self.top, len(names)))[0]
+            )
             columns |= {f"top_{rank}": Coded(names, codes) for rank, codes in enumerate(ranked.T, 1)}
         if self.explain:
             columns |= self._shares(piece.X, said if scores.ndim == 2 else np.zeros_like(said))

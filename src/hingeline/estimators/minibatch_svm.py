@@ -35,7 +35,8 @@ class MiniBatchSVM(LinearClassifier):
     """A linear support vector machine trained by minibatch gradient steps, with ``partial_fit``.
 
     Minimises ``sum(u_i L_i) / sum(u_i) + alpha * R(W)`` approximately, and gives no certificate.
-    Step sizes come from the data. docs/minibatch.md has the details.
+    Step sizes come from the data, and ``partial_fit`` forgets a stream's past when its rule changes.
+    docs/minibatch.md has the details.
 
     Parameters
     ----------
@@ -124,7 +125,7 @@ class MiniBatchSVM(LinearClassifier):
             classes, labels, u = weighted_labels(y, weights, self.class_weight)
             self._start(classes)
             self._class_totals = np.bincount(labels, weights * (u > 0))
-            self._train(X, matrix, labels, u, self.max_iter or _default_epochs(u))
+            self._train(X, matrix, labels, u, self.max_iter or _default_epochs(u), np.empty(0))
             self._publish()
         return self
 
@@ -144,7 +145,7 @@ class MiniBatchSVM(LinearClassifier):
             if self.class_weight is not None:
                 weights *= class_factors(self.class_weight, self.classes_, self._class_totals)[labels]
         if weights.any():
-            self._train(X, matrix, labels, weights, epochs=1)
+            self._train(X, matrix, labels, weights, 1, self._class_totals / self._class_totals.sum())
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -168,11 +169,13 @@ class MiniBatchSVM(LinearClassifier):
             self.n_features_in_, self._method.form.n_outputs, seed_of(self.random_state)
         )
 
-    def _train(self, X: Any, matrix: Matrix, labels: np.ndarray, weights: np.ndarray, epochs: int) -> None:
+    def _train(
+        self, X: Any, matrix: Matrix, labels: np.ndarray, weights: np.ndarray, epochs: int, shares: np.ndarray
+    ) -> None:
         self._method, self.n_iter_ = self._current_method(), epochs
         for name in _PUBLISHED:
             self.__dict__.pop(name, None)
-        self._trainer.train(X, matrix, labels, weights, self._method, epochs)
+        self._trainer.train(X, matrix, labels, weights, self._method, epochs, shares)
 
     def _publish(self) -> None:
         self.coef_, self.intercept_ = self._trainer.model(self._method)

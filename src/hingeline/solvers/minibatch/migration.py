@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.solvers.minibatch.state import Iterates, Moments, StepHistory
+from hingeline.solvers.minibatch.state import Iterates, StepHistory, StreamStats
 from hingeline.solvers.minibatch.trainer import Trainer
 
 
@@ -18,7 +18,7 @@ def from_version_1(state: dict[str, Any], batch_norm: bool) -> Trainer:
     sums = seen * (mean_seen - centre) - zeros * centre
     squares = squares + seen * (mean_seen - centre) ** 2 + zeros * centre**2
     counts = (columns[name] for name in ("weight", "rows", "entries", "live"))
-    moments = Moments(np.column_stack([seen, centre, sums, squares]), centre.nonzero()[0], *counts)
+    moments = StreamStats(np.column_stack([seen, centre, sums, squares]), centre.nonzero()[0], *counts)
     terms = (
         (0.0, clock["curvature"] + clock["caution"]) if batch_norm else (clock["curvature"], clock["caution"])
     )

@@ -6,43 +6,43 @@ from hingeline.jit import inline, lean_kernel
 from hingeline.matrix import Matrix
 from hingeline.matrix.simd import prefetch
 from hingeline.matrix.storage import Storage, column, entry, span
-from hingeline.solvers.minibatch.state import CENTRE, SQUARES, SUM, WEIGHT, Iterates, Method, Moments
+from hingeline.solvers.minibatch.state import CENTRE, SQUARES, SUM, WEIGHT, Iterates, Method, StreamStats
 
 _ROUNDING = 1e-12
 _AHEAD = np.uint64(16)  # entries
 
 
 def observe(
-    moments: Moments, iterates: Iterates, X: Matrix, rows: np.ndarray, weights: np.ndarray, method: Method
-) -> Moments:
+    moments: StreamStats, iterates: Iterates, X: Matrix, rows: np.ndarray, weights: np.ndarray, method: Method
+) -> StreamStats:
     """Count these rows too, and keep the model in step with the columns' sizes. Arrays change in place."""
     capacity = min(X.shape[1], X.size + len(moments.centred))
     listed, earlier = np.empty(capacity, np.intp), np.empty((capacity, 4))
     counts, n_centred = _observe(X.storage, rows, weights, moments, iterates, method, listed, earlier)
-    return Moments(moments.columns, listed[:n_centred].copy(), *counts)
+    return StreamStats(moments.columns, listed[:n_centred].copy(), *counts)
 
 
-def statistics(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+def statistics(moments: StreamStats) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of each column."""
     offset, square = moments.columns[:, SUM:].T / (moments.weight or 1.0)
     return moments.columns[:, CENTRE] + offset, square - offset**2
 
 
 @inline
-def squared_scale(moments: Moments, j: int) -> float:
+def squared_scale(moments: StreamStats, j: int) -> float:
     """What batch norm divides a column by, squared. A constant column keeps its scale."""
     variance = moments.columns[j, SQUARES] / moments.weight - (moments.columns[j, SUM] / moments.weight) ** 2
     return variance if variance > 0 else 1.0
 
 
 @inline
-def centre(moments: Moments, method: Method, j: int) -> float:
+def centre(moments: StreamStats, method: Method, j: int) -> float:
     """The value that a column's steps are taken around. Only an intercept can make up for one."""
     return moments.columns[j, CENTRE] * method.form.bias
 
 
 @inline
-def second_moment(moments: Moments, method: Method, j: int) -> float:
+def second_moment(moments: StreamStats, method: Method, j: int) -> float:
     """A column's mean square about that value, with the noise that dropout adds."""
     noise, bias = method.dropout / (1 - method.dropout), method.form.bias
     of_mean = 1 - bias + noise * (1 - bias * method.batch_norm)
@@ -55,7 +55,7 @@ def _observe(
     X: Storage,
     rows: np.ndarray,
     weights: np.ndarray,
-    moments: Moments,
+    moments: StreamStats,
     iterates: Iterates,
     method: Method,
     listed: np.ndarray,
@@ -80,10 +80,11 @@ def _observe(
             j, value = column(X, p), entry(X, i, p)
             seen, counted = columns[j, WEIGHT], u if abs(value) > 0 else 0.0
             # One comparison, as each of its parts alone is too hard for the processor to predict.
-            excess = max(seen - common, seen * value**2 - tuning.surprise * columns[j, SQUARES])
+            surprise = seen * value**2 - (1 + seen * (tuning.surprise / u)) * columns[j, SQUARES]
+            excess = max(seen - common, surprise)
             if min(excess, counted if columns[j, CENTRE] == 0 else 0.0) > 0:
                 listed[count] = j
-                _note(Moments(columns, listed, weight, 0.0, 0.0, 0.0), method, j, earlier[count])
+                _note(StreamStats(columns, listed, weight, 0.0, 0.0, 0.0), method, j, earlier[count])
                 _recentre(columns[j], (columns[j, SUM] + u * value) / (seen + u) or value, weight)
                 count += 1
             deviation = value - columns[j, CENTRE]
@@ -97,13 +98,13 @@ def _observe(
     n_centred = 0
     for place in range(count):
         j = listed[n_centred] = listed[place]
-        _renew(Moments(columns, listed, *totals), iterates, method, j, earlier[place])
+        _renew(StreamStats(columns, listed, *totals), iterates, method, j, earlier[place])
         n_centred += columns[j, CENTRE] != 0
     return totals, n_centred
 
 
 @inline
-def _note(moments: Moments, method: Method, j: int, earlier: np.ndarray) -> None:
+def _note(moments: StreamStats, method: Method, j: int, earlier: np.ndarray) -> None:
     """Record the column's weight, all rows' weight, its centre and its sum of squares, for `_renew`."""
     earlier[0], earlier[1], earlier[2] = (
         moments.columns[j, WEIGHT],
@@ -121,7 +122,7 @@ def _recentre(sums: np.ndarray, new: float, weight: float) -> None:
 
 
 @inline
-def _renew(moments: Moments, iterates: Iterates, method: Method, j: int, earlier: np.ndarray) -> None:
+def _renew(moments: StreamStats, iterates: Iterates, method: Method, j: int, earlier: np.ndarray) -> None:
     """Count a listed column's zeros, choose its centre, and shrink its weights as its values spread out.
 
     Otherwise the weights learnt on a clock's first minute would swamp the next day's scores.

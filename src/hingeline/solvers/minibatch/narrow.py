@@ -6,7 +6,7 @@ from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.storage import Storage, prefetch_row, row_axpy, row_dot
 from hingeline.solvers.minibatch.moments import centre, second_moment
 from hingeline.solvers.minibatch.proximal import step_size
-from hingeline.solvers.minibatch.state import BatchSums, Method, Moments, StepResult, StepSizes
+from hingeline.solvers.minibatch.state import BatchSums, Method, StepResult, StepSizes, StreamStats
 
 _STEP, _CENTRE, _PRECISION = -1, -2, -3
 
@@ -47,7 +47,7 @@ def step_together(
     model: np.ndarray,
     totals: np.ndarray,
     lines: np.ndarray,
-    moments: Moments,
+    moments: StreamStats,
     method: Method,
     sizes: StepSizes,
     batch: BatchSums,

@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from hingeline.solvers.minibatch.moments import statistics
-from hingeline.solvers.minibatch.state import CENTRE, Method, Moments
+from hingeline.solvers.minibatch.state import CENTRE, Method, StreamStats
 
 
 def noisy_copy(
     X: Any,
     rows: np.ndarray,
     weights: np.ndarray,
-    moments: Moments,
+    moments: StreamStats,
     method: Method,
     random: np.random.Generator,
 ) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hingeline.jit import inline, lean_kernel
 from hingeline.solvers.minibatch.moments import centre, second_moment, squared_scale
-from hingeline.solvers.minibatch.state import WEIGHT, Iterates, Method, Moments, StepHistory, StepSizes
+from hingeline.solvers.minibatch.state import WEIGHT, Iterates, Method, StepHistory, StepSizes, StreamStats
 
 _NORM_ITERATIONS = 8
 _NORM_TOLERANCE = 1e-9
@@ -19,14 +19,21 @@ def step_size(sizes: StepSizes, variance: float) -> float:
     return 1 / (sizes.constant + sizes.per_variance * variance) if variance else 0.0
 
 
+@inline
+def average_share(method: Method, history: StepHistory) -> float:
+    """The iterate's share in the average, for the pending time."""
+    span = history.time - history.average_start
+    return 1 - (1 - history.pending / span) ** method.tuning.average_power if span > history.pending else 1.0
+
+
 @lean_kernel
 def proximal_step(
-    iterates: Iterates, moments: Moments, method: Method, history: StepHistory, work: np.ndarray
+    iterates: Iterates, moments: StreamStats, method: Method, history: StepHistory, work: np.ndarray
 ) -> None:
     """Take the proximal step that is owed for `history.pending`, and add the result to the average."""
     current, average = iterates.current, iterates.average
     memory = max(0.0, 1 - history.pending / history.time)
-    share = 1 - memory**method.tuning.average_power
+    share = average_share(method, history)
     bounded = method.penalty.max_norm < np.inf
     move_origin(current, moments, method, 1.0)
     for j in range(len(current) - 1):
@@ -49,7 +56,7 @@ def proximal_step(
 
 
 @inline
-def _pending_step(moments: Moments, method: Method, history: StepHistory, j: int) -> tuple[float, float]:
+def _pending_step(moments: StreamStats, method: Method, history: StepHistory, j: int) -> tuple[float, float]:
     """The sum of a column's pending steps, and the squared unit in which its weights are penalised."""
     sizes = StepSizes(history.constant / history.pending, history.per_variance / history.pending, 0.0)
     step = step_size(sizes, second_moment(moments, method, j))
@@ -57,7 +64,7 @@ def _pending_step(moments: Moments, method: Method, history: StepHistory, j: int
 
 
 @inline
-def move_origin(model: np.ndarray, moments: Moments, method: Method, direction: float) -> None:
+def move_origin(model: np.ndarray, moments: StreamStats, method: Method, direction: float) -> None:
     """Turn the intercept into the score at the centre, which a change of weights must keep, or back."""
     for j in moments.centred:
         for k in range(model.shape[1]):
@@ -82,7 +89,7 @@ def _threshold(iterates: Iterates, j: int, amount: float, memory: float) -> None
 
 @inline
 def _bound_norms(
-    model: np.ndarray, moments: Moments, method: Method, history: StepHistory, work: np.ndarray
+    model: np.ndarray, moments: StreamStats, method: Method, history: StepHistory, work: np.ndarray
 ) -> None:
     """Project each class onto the ball. Steps differ by column, so rescaling would not reach the optimum.
 

@@ -1,6 +1,6 @@
 """What the kernels read and write. Models are ``(d + 1, K)`` arrays whose last row is the intercept.
 
-The field names of `Moments`, `Iterates` and `StepHistory` are part of the model file format.
+The field names of `StreamStats`, `Iterates` and `StepHistory` are part of the model file format.
 """
 
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from hingeline.problem.form import Form
 from hingeline.problem.penalty import Penalty
 from hingeline.solvers.minibatch.tuning import MinibatchTuning
 
-# `Moments.columns`: the total weight of a column's non-zero entries; its centre, which is its mean or 0; and
-# the weighted sums of all rows' deviations and squared deviations from that centre.
+# `StreamStats.columns`: the total weight of a column's non-zero entries; its centre, which is its mean or 0;
+# and the weighted sums of all rows' deviations and squared deviations from that centre.
 WEIGHT, CENTRE, SUM, SQUARES = range(4)
 
 
@@ -28,7 +28,7 @@ class Method(NamedTuple):
     tuning: MinibatchTuning = MinibatchTuning()
 
 
-class Moments(NamedTuple):
+class StreamStats(NamedTuple):
     """Running statistics of the rows seen so far."""
 
     columns: np.ndarray  # (d, 4)
@@ -57,6 +57,7 @@ class StepHistory(NamedTuple):
     damping: float = 0.0
     constant: float = 0.0
     per_variance: float = 0.0
+    average_start: float = 0.0  # the time at which the stream last changed
 
 
 class StepSizes(NamedTuple):

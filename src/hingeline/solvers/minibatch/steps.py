@@ -4,6 +4,7 @@ import numpy as np
 
 from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.storage import Storage
+from hingeline.solvers.minibatch.drift import has_drifted
 from hingeline.solvers.minibatch.gradient import to_slopes
 from hingeline.solvers.minibatch.narrow import add_gradient, score_by_class, step_together
 from hingeline.solvers.minibatch.proximal import proximal_step
@@ -11,10 +12,10 @@ from hingeline.solvers.minibatch.state import (
     BatchSums,
     Iterates,
     Method,
-    Moments,
     StepHistory,
     StepResult,
     StepSizes,
+    StreamStats,
 )
 from hingeline.solvers.minibatch.wide import score_by_entry, step_apart
 
@@ -26,13 +27,18 @@ def descend(
     labels: np.ndarray,
     weights: np.ndarray,
     iterates: Iterates,
-    moments: Moments,
+    moments: StreamStats,
     method: Method,
     history: StepHistory,
+    drift_test: np.ndarray,
+    class_shares: np.ndarray,
     slopes: np.ndarray,
     lines: np.ndarray | None,
 ) -> tuple[float, ...]:
-    """One step for each batch of `rows`. `slopes` and `lines` are workspace; wide data has no `lines`."""
+    """One step for each batch of `rows`. `slopes` and `lines` are workspace; wide data has no `lines`.
+
+    Only a stream has `class_shares`, and is tested for drift.
+    """
     model, form, tuning = iterates.current, method.form, method.tuning
     row_length = max(moments.entries, 1.0) / moments.rows
     first_leverage = tuning.score_scale * method.learning_rate * (1.0 if form.squared else form.delta)
@@ -42,6 +48,11 @@ def descend(
             score_by_entry(X, part, model, slopes)
         else:
             score_by_class(X, part, model, lines, slopes)
+        if len(class_shares) and has_drifted(
+            X, part, labels, weights, slopes, iterates, method, history, drift_test, class_shares
+        ):
+            time = max(history.pending, history.time / tuning.drift_rewind)
+            history = StepHistory(time, *history[1:7], time)
         batch = to_slopes(slopes, part, labels, weights, history.leverage or first_leverage, method)
         if lines is None:
             sizes = _step_sizes(moments, method, history, batch.size, len(part) * row_length)
@@ -53,15 +64,13 @@ def descend(
         history = _advance(history, batch, sizes, result, model.shape[1])
         if history.pending * row_length >= tuning.proximal_entries * len(moments.columns):
             proximal_step(iterates, moments, method, history, slopes)
-            history = StepHistory(
-                history.time, history.squared_gradient, history.leverage, 0.0, 0.0, 0.0, 0.0
-            )
+            history = StepHistory(*history[:3], 0.0, 0.0, 0.0, 0.0, history.average_start)
     return history[:]  # a plain tuple: Numba crashes if Ctrl-C arrives while it builds a named one
 
 
 @inline
 def _step_sizes(
-    moments: Moments, method: Method, history: StepHistory, size: float, entries: float
+    moments: StreamStats, method: Method, history: StepHistory, size: float, entries: float
 ) -> StepSizes:
     """The first steps are short enough to be safe even if the gradients of so many `entries` all agree."""
     form, tuning, time, width = method.form, method.tuning, history.time + size, moments.live + 1
@@ -89,4 +98,5 @@ def _advance(
         old.damping + batch.damped_size * step.damping,
         old.constant + batch.size * sizes.constant,
         old.per_variance + batch.size * sizes.per_variance,
+        old.average_start,
     )

@@ -1,32 +1,36 @@
 """The state of a minibatch fit, and passes over rows that advance it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from hingeline.matrix import Matrix, as_matrix
 from hingeline.solvers.minibatch import narrow
+from hingeline.solvers.minibatch.drift import no_evidence
 from hingeline.solvers.minibatch.moments import observe, statistics
 from hingeline.solvers.minibatch.noise import noisy_copy
 from hingeline.solvers.minibatch.proximal import proximal_step
-from hingeline.solvers.minibatch.state import CENTRE, WEIGHT, Iterates, Method, Moments, StepHistory
+from hingeline.solvers.minibatch.state import CENTRE, WEIGHT, Iterates, Method, StepHistory, StreamStats
 from hingeline.solvers.minibatch.steps import descend
 
 
 @dataclass
 class Trainer:
     iterates: Iterates
-    moments: Moments
+    moments: StreamStats
     history: StepHistory
     seed: int
     passes: int
+    drift_test: np.ndarray = field(default_factory=no_evidence)
 
     @classmethod
     def start(cls, n_features: int, n_outputs: int, seed: int) -> Self:
         shape = n_features + 1, n_outputs
         iterates = Iterates(np.zeros(shape), np.zeros(shape), np.zeros((0, n_outputs)), np.zeros(0))
-        return cls(iterates, Moments(np.zeros((n_features, 4)), np.empty(0, np.intp)), StepHistory(), seed, 0)
+        return cls(
+            iterates, StreamStats(np.zeros((n_features, 4)), np.empty(0, np.intp)), StepHistory(), seed, 0
+        )
 
     @classmethod
     def resume(cls, state: dict[str, Any]) -> Self:
@@ -37,33 +41,45 @@ class Trainer:
             *(_scattered(model, np.append(live, width), width + 1) for model in (current, average)),
             *(_scattered(array, live, width) if len(array) else array.copy() for array in l1),
         )
-        moments = Moments(**state["moments"])
+        moments = StreamStats(**state["moments"])
         moments = moments._replace(
             columns=_scattered(moments.columns, live, width), centred=live[moments.centred]
         )
-        return cls(iterates, moments, StepHistory(**state["history"]), state["seed"], state["passes"])
+        history, drift_test = StepHistory(**state["history"]), np.array(state["drift_test"])
+        return cls(iterates, moments, history, state["seed"], state["passes"], drift_test)
 
     def state(self) -> dict[str, Any]:
         """Everything, as plain values and arrays, without the columns that have had no entry."""
         live, iterates, moments = self._live_part()
         records = {"iterates": iterates, "moments": moments, "history": self.history}
         counts = {"n_features": len(self.moments.columns), "seed": self.seed, "passes": self.passes}
-        return {"live": live, **counts, **{name: record._asdict() for name, record in records.items()}}
+        arrays = {"live": live, "drift_test": self.drift_test.copy()}
+        return {**arrays, **counts, **{name: record._asdict() for name, record in records.items()}}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.resume, (self.state(),)
 
     def train(
-        self, X: Any, matrix: Matrix, labels: np.ndarray, weights: np.ndarray, method: Method, epochs: int
+        self,
+        X: Any,
+        matrix: Matrix,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        method: Method,
+        epochs: int,
+        class_shares: np.ndarray,
     ) -> None:
-        """Pass over the rows that have weight. `matrix` is X's canonical matrix, and finite."""
+        """Pass over the rows that have weight. `matrix` is X's canonical matrix, and finite.
+
+        `class_shares` is each class's share of a stream so far, and empty for a fixed data set.
+        """
         rows, size = weights.nonzero()[0], method.batch_size
         self.moments = observe(self.moments, self.iterates, matrix, rows, weights, method)
         weights = weights * (self.moments.rows / self.moments.weight)
         if method.penalty.l1 > 0 and len(self.iterates.l1_allowed) == 0:
             taken = np.zeros(self.iterates.current[:-1].shape)
             self.iterates = self.iterates._replace(l1_taken=taken, l1_allowed=np.zeros(len(taken)))
-        workspace = self._workspace(matrix, min(size, len(rows)), method)
+        workspace = self.drift_test, class_shares, *self._workspace(matrix, min(size, len(rows)), method)
         chunk = size * max(1, method.tuning.chunk_entries * X.shape[0] // (size * matrix.size + 1))
         noisy = method.dropout > 0 or (method.batch_norm and matrix.is_dense)
         for _ in range(epochs):
@@ -105,7 +121,7 @@ class Trainer:
         mean, variance = statistics(self.moments)
         return mean, np.sqrt(np.where(variance > 0, variance, 1.0))
 
-    def _live_part(self) -> tuple[np.ndarray, Iterates, Moments]:
+    def _live_part(self) -> tuple[np.ndarray, Iterates, StreamStats]:
         """The columns that have had an entry, and a copy of the state as if there were no others."""
         moments, (current, average, *l1) = self.moments, self.iterates
         live = np.flatnonzero(moments.columns[:, WEIGHT] > 0)
@@ -118,7 +134,8 @@ class Trainer:
 
     def _workspace(self, matrix: Matrix, size: int, method: Method) -> tuple[np.ndarray, np.ndarray | None]:
         (n_rows, n_features), n_outputs = matrix.shape, self.iterates.current.shape[1]
-        slopes = np.empty((size + 2, n_outputs))  # with their sum; the proximal step borrows three lines
+        # With room for their sum, the drift test's scores, and the three lines of the proximal step.
+        slopes = np.empty((size + 2 + size // method.tuning.drift_stride, n_outputs))
         wide = matrix.size * min(size, method.tuning.narrow_rows) < n_rows * n_features
         return slopes, None if wide else narrow.workspace(n_features, n_outputs)
 

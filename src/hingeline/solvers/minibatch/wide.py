@@ -9,7 +9,7 @@ from hingeline.jit import inline
 from hingeline.matrix.storage import Storage, column, entry, prefetch_row, row_dot, span
 from hingeline.solvers.minibatch.moments import centre, second_moment
 from hingeline.solvers.minibatch.proximal import move_origin, step_size
-from hingeline.solvers.minibatch.state import BatchSums, Method, Moments, StepResult, StepSizes
+from hingeline.solvers.minibatch.state import BatchSums, Method, StepResult, StepSizes, StreamStats
 
 
 @inline
@@ -36,7 +36,7 @@ def step_apart(
     rows: np.ndarray,
     model: np.ndarray,
     slopes: np.ndarray,
-    moments: Moments,
+    moments: StreamStats,
     method: Method,
     sizes: StepSizes,
     batch: BatchSums,
@@ -64,7 +64,7 @@ def _step_row(
     i: int,
     model: np.ndarray,
     slopes: np.ndarray,
-    moments: Moments,
+    moments: StreamStats,
     method: Method,
     sizes: StepSizes,
 ) -> float:
