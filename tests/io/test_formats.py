@@ -43,6 +43,8 @@ def workbook(path, **sheets):
         ("5.1,3.5,a\n4.9,3.0,a\n6.3,2.9,b\n6.1,2.8,b\n", "a"),
         ("5.1,3.5,a\n4.9,3.0,a\n6.3,2.9,b\n6.1,2.8,b\n", "3"),
         ("5,1,1,2\n3,?,1,2\n8,9,7,4\n9,8,8,4\n", "4"),
+        ("2,2,1\n1,2,3\n2,1,1\n", "3"),
+        ("1,7.5,0\n3,Unknown,0\n2,6.5,1\n1,7.1,1\n", "3"),
         ("p,x,s\ne,x,y\ne,b,s\np,x,y\n", "p"),
     ],
 )
@@ -51,7 +53,7 @@ def test_a_row_of_data_is_never_the_header(tmp_path, content, target):
         scanned(written(tmp_path / "a.data", content), target)
 
 
-@pytest.mark.parametrize("names", ["0,1,2", "2019,2020,kind", "400.5,x,7", "a,b,kind"])
+@pytest.mark.parametrize("names", ["0,1,2", "2019,2020,kind", "400.5,x,7", "a,b,kind", "2019,2020,2021"])
 def test_a_header_may_hold_numbers(tmp_path, names):
     path = written(tmp_path / "a.csv", f"{names}\n1.5,2,p\n2.5,3,q\n3.5,3,p\n")
     assert list(cells(path, names.split(",")[-1:])) == names.split(",")

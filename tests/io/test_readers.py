@@ -100,6 +100,8 @@ def test_options_override_what_is_found(tmp_path, clean):
         tmp_path / "a.csv", csv_text(ROWS, delimiter="~", quotechar="'", quoting=1).encode("cp500")
     )
     assert_same(path, clean, read=ReadOptions(encoding="cp500", separator="~", quote="'"))
+    aligned = "".join("".join(f"{cell:>20}" for cell in row) + "\n" for row in ROWS)
+    assert_same(written(path, aligned), clean, read=ReadOptions(separator=" "))
     bare = scanned(written(tmp_path / "b.csv", "".join(LINES[1:])), "1", ReadOptions(header_line=0))
     assert np.array_equal(bare.whole().X, clean.X)
     assert_same(

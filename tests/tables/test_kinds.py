@@ -210,6 +210,8 @@ def test_a_column_that_showed_no_mark_follows_the_file(path):
 def test_a_spreadsheets_serial_days_are_dates(path):
     assert values(path, ["1970-01-01", "1970-01-09"], [25_570.5]) == [1.5]
     assert kinds(path, order_date=[45_000, 45_300])["order_date"] == "date"
+    assert kinds(path, date=[20240131, 20240229])["date"] == "date"
+    assert values(path, ["1970-01-01", "1970-01-09"], [19700103]) == [2]
     assert kinds(path, salary=[45_000, 45_300])["salary"] == kinds(path, day=[1, 31])["day"] == "number"
 
 

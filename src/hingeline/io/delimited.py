@@ -103,6 +103,8 @@ def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, 
     width, quote, separator = len(layout.names), layout.quote, layout.separator
     if quote and f" {quote}" in text and layout.pattern('(?:^|,) +"').search(text):
         text = layout.pattern(f"(?:^|(?<=,)) *+({_QUOTED}?)").sub(r"\1", text)  # Arrow misses a padded quote
+    if separator == " ":  # columns that are lined up with spaces
+        text = layout.pattern(f"(?<![^ \n])(?: +|({_QUOTED if quote else '(?!)'}))").sub(r"\1", text)
     ragged: list[Any] = []
     keys, data = list(map(str, range(width))), (text + separator * (width - 1) + "\n").encode()
     table = (

@@ -14,7 +14,7 @@ Row = tuple[int, list[str]]  # its last line, and its cells
 
 _VALUE = re.compile(r"[-+($€£]*\.?\d[\d.,:/' eET+-]*[%)Z]?")  # a number, a date or a time
 _SURE_NAMES = 4  # no row of data holds so many expected names by chance
-_GAPS = ("", "?", "na", "nan", "null")
+_GAPS = ("", "?", "-", "na", "n/a", "nan", "none", "null")
 
 
 def header(path: Path, rows: list[Row], line: int | None, expected: Sequence[str]) -> Row:
@@ -36,28 +36,43 @@ def header(path: Path, rows: list[Row], line: int | None, expected: Sequence[str
         if most == (len(wanted), True):
             break
     end, names = rows[best]
-    others = [cells for _, cells in rows if len(cells) == len(names) and cells != names]
-    is_certain = most[0] == len(wanted) >= _SURE_NAMES
-    if not is_certain and _is_like_data(names, others, wanted):
+    full = [
+        row
+        for row, width in zip(rows, widths, strict=True)
+        if len(row[1]) == len(names) and 2 * width > usual
+    ]
+    others, is_first = [cells for _, cells in full if cells != names], not full or full[0][0] >= end
+    if not most[0] == len(wanted) >= _SURE_NAMES and _is_like_data(names, others, wanted, is_first):
         raise ValueError(
             f"{path}, line {end} looks like a row of data, not like column names: {listing(names, 6)}. If "
-            "the file has no header, pass --header-line 0, which names the columns 1, 2... If these are "
-            f"the names, pass --header-line {end}."
+            "the file has no header, pass --header-line 0, which names the columns 1, 2... Otherwise give "
+            "--header-line the line of the names."
         )
     return end, names
 
 
-def _is_like_data(names: list[str], others: list[list[str]], wanted: set[str]) -> bool:
+def _is_like_data(names: list[str], others: list[list[str]], wanted: set[str], is_first: bool) -> bool:
     """Whether some name is like its column's cells, and none is what only a header would have."""
-    names = [name.strip() for name in names]
-    numbered = [name for name in names if name]
-    if len(numbered) > 2 and any(numbered == list(map(str, range(n, n + len(numbered)))) for n in (0, 1)):
-        return False  # as pandas writes an array
+    columns = {
+        (place, name.strip()): cells
+        for place, (name, column) in enumerate(zip(names, zip(*others, strict=True), strict=False))
+        if name.strip().lower() not in _GAPS
+        and (cells := [cell for cell in map(str.strip, column) if cell.lower() not in _GAPS])
+    }
+    filled = [name.strip() for name in names if name.strip()]
+    is_numbered = len(filled) > 2 and any(filled == list(map(str, range(n, n + len(filled)))) for n in (0, 1))
+    if is_numbered and is_first:  # as pandas writes an array
+        return all(name in cells for (_, name), cells in columns.items()) and bool(columns)
+    years = [int(name) for name in filled if len(name) == 4 and name.isdecimal()]
+    if is_first and len(years) > 2 and years == list(range(years[0], years[0] + len(years))):
+        return False
+    asked = [(name, cells) for (_, name), cells in columns.items() if folded(name) in wanted]
+    if asked and all(
+        name.isdigit() and len(name) < 4 and (name in cells or not is_first) for name, cells in asked
+    ):
+        return True  # a column's number was meant
     is_alike, is_named = False, False
-    for name, column in zip(names, zip(*others, strict=True), strict=False):
-        cells = [cell for cell in map(str.strip, column) if cell.lower() not in _GAPS]
-        if name.lower() in _GAPS or not cells:
-            continue
+    for (_, name), cells in columns.items():
         has_values = 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in cells) > len(cells)
         if has_values and not _VALUE.fullmatch(name):
             return False

@@ -119,7 +119,9 @@ def _parse(text: bytes, scratch: threading.local, several: bool) -> Block:
     out = scratch.rows
     status, position, rows, lines = libsvm_scan.scan(np.frombuffer(text, np.uint8), out)
     if status != libsvm_scan.OK:
-        raise _Fault(text, position, _FAULTS[status].format(_token(text, position)))
+        token = _token(text, position)
+        hint = "; no space may follow the colon" * token.endswith(":")
+        raise _Fault(text, position, _FAULTS[status].format(token) + hint)
     count = out.indptr[rows]
     values, indices, indptr = (
         out.values[:count].copy(),

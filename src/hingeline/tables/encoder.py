@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -169,7 +170,11 @@ def _dense(X: Any) -> np.ndarray:
 
 def _joined(blocks: list[Any], is_sparse: bool, dtype: Any) -> Any:
     if is_sparse:
-        blocks = [sparse.csr_array(block, dtype=dtype) for block in blocks]
+        runs = (
+            list(run) if is_csr else [np.hstack(list(run))]
+            for is_csr, run in groupby(blocks, sparse.issparse)
+        )
+        blocks = [sparse.csr_array(block, dtype=dtype) for run in runs for block in run]
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
     out = np.empty((blocks[0].shape[0], sum(block.shape[1] for block in blocks)), dtype)
     blocks, step = list(map(_dense, blocks)), max(_BLOCK_VALUES // out.shape[1], 1024)

@@ -179,7 +179,7 @@ class TableStats:
         if isinstance(spelling, TimeSpelling):
             return Time(stats.name, **seen, cycles=("hour",) * bool(reading.high <= 1))
         if isinstance(spelling, DateSpelling):
-            if stats.is_ambiguous and not spelling.serial:
+            if stats.is_ambiguous:
                 raise ValueError(
                     f"The dates in column {stats.name!r} do not show which part is the day. Pass "
                     "--date-order dmy, mdy or ymd, or pass the column to --categorical if it holds no dates."

@@ -64,7 +64,7 @@ class Scalar(Column):
 
     @property
     def nonzeros(self) -> int:
-        return 1 + 3 * len(self.cycles) + self.n_ramps
+        return 1 + 3 * len(self.cycles)
 
     @property
     def width(self) -> int:

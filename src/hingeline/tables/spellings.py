@@ -27,6 +27,8 @@ GROUP_MARKS: dict[str, DecimalMark] = {".": ",", ",": "."}  # by the decimal mar
 
 SERIAL_DAYS, _SERIAL_1970 = (10_000, 73_050), 25_569  # 1927 to 2099, as spreadsheets count days
 
+COMPACT_DAY = re.compile(r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$")
+
 _LONGEST = 48  # bytes in a number or a date
 _POWERS = {"[Kk]": "e3", "(MM|M|mn|m)": "e6", "(B|[Bb]n|b)": "e9", "T": "e12"}
 _MULTIPLE = re.compile(rf"(?<=\d) ?({'|'.join(_POWERS)})(?= ?\W?$)")
@@ -114,6 +116,7 @@ class DateSpelling:
     def _read_text(self, cells: pa.Array) -> np.ndarray:
         # A million timestamps have few different days and minutes, so strptime has little to do.
         day, clock, second, zone = pc.extract_regex(cells, _DAY_AND_CLOCK).flatten()
+        day = pc.replace_substring_regex(day, COMPACT_DAY.pattern, r"\1 \2 \3")
         days = coded(pc.replace_substring_regex(day, "[-/., ]+", " "))
         zone = pc.replace_substring_regex(zone, "^(UTC|GMT)$", "Z")
         zone = pc.replace_substring_regex(zone, r"^(?:UTC|GMT)([+-])(\d)$", r"\10\2")

@@ -14,6 +14,7 @@ from hingeline.io.batch import Batch, as_text, emptied, is_filled, is_list, is_n
 from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
 from hingeline.tables import cycles
 from hingeline.tables.spellings import (
+    COMPACT_DAY,
     GROUP_MARKS,
     MISSING,
     DateSpelling,
@@ -147,7 +148,8 @@ class ColumnStats:
     @property
     def is_ambiguous(self) -> bool:
         """Whether spellings that fit equally well give different values."""
-        return len({reading.digest for reading in self.readings.values()}) > 1
+        sort = type(self.best[0])
+        return len({reading.digest for key, reading in self.readings.items() if type(key) is sort}) > 1
 
     def number_spelling(self, separator: str | None, settled: Sequence[str] = ()) -> NumberSpelling:
         """A column that fits both decimal marks, as 7 or 1.234 does, follows what others `settled`."""
@@ -169,8 +171,11 @@ class ColumnStats:
         """Those worth trying. None while the column has shown only gaps."""
         if pa.types.is_timestamp(cells.type):
             return [DateSpelling()]
-        if _NAMES_A_DATE.search(self.name) and _are_serial_days(cells.drop_null()[:1000]):
-            return [DateSpelling(serial=True), NumberSpelling()]
+        if _NAMES_A_DATE.search(self.name) and len(first := emptied(cells, MISSING).drop_null()[:1000]):
+            if _are_serial_days(first):
+                return [DateSpelling(serial=True), NumberSpelling()]
+            if all(COMPACT_DAY.match(text or "") for text in as_text(first).to_pylist()):
+                return [DateSpelling(), NumberSpelling()]
         if is_numeric(cells.type):
             return [NumberSpelling()]
         present = emptied(cells, MISSING).drop_null()
