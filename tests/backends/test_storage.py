@@ -2,11 +2,13 @@
 
 import gc
 import math
+import os
 from dataclasses import replace
 from functools import reduce
 
 import dask
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -45,6 +47,42 @@ def test_a_spilled_object_keeps_changes_and_leaves_no_file(tmp_path):
         assert value["replaced"][-1] == 20_000
         assert len(list(tmp_path.iterdir())) == 2
     del spilled, value
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def as_on_windows(monkeypatch):
+    """A mapped file cannot be deleted."""
+    remove = os.remove
+
+    def remove_unless_mapped(path):
+        if path in {region.path for region in psutil.Process().memory_maps()}:
+            raise PermissionError(path)
+        remove(path)
+
+    monkeypatch.setattr(os, "remove", remove_unless_mapped)
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "memory_maps"), reason="macOS does not list mapped files")
+@pytest.mark.usefixtures("as_on_windows")
+def test_a_scratch_file_outlives_its_last_mapping_and_no_more(tmp_path):
+    spilled = spill.Spilled([np.arange(10_000.0), np.ones(10_000)], tmp_path)
+    with spilled.opened() as value:
+        tail = value.pop(0)[5:]
+    del value
+    spilled.discard()
+    assert (tail[0], len(list(tmp_path.iterdir()))) == (5, 1)
+    del tail
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_fit_leaves_no_scratch_file_while_its_traceback_lives(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MEMORY_SHARE", 0)
+    X, y = blobs(1, 8000)
+    X[-1, 0] = np.nan
+    with dask.config.set(temporary_directory=str(tmp_path)), pytest.raises(ValueError, match="NaN") as caught:
+        LinearSVM().fit(partitioned(X, CUTS), y)
+    assert caught.tb
     assert not list(tmp_path.iterdir())
 
 

@@ -2,18 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import dask
-from dask.utils import parse_bytes
-
-from hingeline.backends.dask.hosts import Partition
+from hingeline.backends.dask.hosts import Partition, shared
 from hingeline.backends.dask.partitions import Block
-from hingeline.backends.dask.starting import SMALLEST_LIMIT, connected_client, local_client
+from hingeline.backends.dask.starting import Cluster
 from hingeline.cli.fitting import choices_of, estimator_of, plain_refusal
 from hingeline.cli.terminal import note, working
 from hingeline.estimators.certified import objective_of, settings_of
@@ -26,35 +21,6 @@ from hingeline.training import fit as fit_data
 
 _SHARD_BYTES = 1 << 25  # enough to make the Python around a step negligible, and little to hold in memory
 _STATE_BYTES = 100  # what the solver keeps for each row and rival class
-
-
-@dataclass
-class Cluster:
-    """The user's cluster, or the memory within which to start one."""
-
-    memory_limit: int
-    scheduler: str | None
-
-    @classmethod
-    def of(cls, memory_limit: str | None, scheduler: str | None) -> "Cluster":
-        if memory_limit is None:
-            return cls(0, scheduler)
-        if scheduler is not None:
-            raise ValueError("Pass --memory-limit or --scheduler, not both: a cluster has its own limits.")
-        try:
-            size = parse_bytes(memory_limit)
-        except (ValueError, OverflowError):
-            size = 0
-        if size < SMALLEST_LIMIT:
-            raise ValueError(
-                f"--memory-limit takes a size of at least {SMALLEST_LIMIT / 1e9:g}GB, not {memory_limit!r}."
-            )
-        return cls(size, None)
-
-    def client(self, n_jobs: int | None) -> AbstractContextManager[Any]:
-        if self.scheduler is None:
-            return local_client(self.memory_limit, n_jobs)
-        return connected_client(self.scheduler)
 
 
 def fit(training: TrainingSet, given: dict[str, Any], cluster: Cluster) -> Trained:
@@ -82,8 +48,8 @@ def _partitions(training: TrainingSet, n_workers: int) -> list[Partition]:
     for path, size in training.rows.items():
         count = math.ceil(size / share - 0.25) or min(size, 1)
         pieces += [(path, range(size * n // count, size * (n + 1) // count)) for n in range(count)]
-    shared = dask.delayed(training, traverse=False)  # its vocabulary travels once to each worker
-    return [Partition(_read, (shared, path.absolute(), rows, training.rows[path])) for path, rows in pieces]
+    once = shared(training)  # it holds the vocabulary
+    return [Partition(_read, (once, path.absolute(), rows, training.rows[path])) for path, rows in pieces]
 
 
 def _read(training: TrainingSet, path: Path, rows: range, size: int) -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """Dask arrays and data frames as matching blocks of rows, and predictions that stay lazy."""
 
-import uuid
 from collections.abc import Callable
 from operator import call
 from typing import Any
@@ -9,6 +8,8 @@ import dask
 import dask.array as da
 import numpy as np
 from scipy import sparse
+
+from hingeline.backends.dask.hosts import shared
 
 
 def example_row(X: Any) -> Any:
@@ -42,25 +43,18 @@ def aligned_blocks(X: Any, **vectors: Any) -> list[tuple[Any, ...]]:
 
 def map_rows(function: Callable[[Any], np.ndarray], X: Any, empty: np.ndarray) -> da.Array:
     """A function of each block of X, lazily. ``empty`` is its result for no rows."""
-    shared = _shared(function)
+    once = shared(function)
     if not isinstance(X, da.Array):
-        parts = (dask.delayed(_apply)(block, shared, empty) for block in _blocks(X))
+        parts = (dask.delayed(_apply)(block, once, empty) for block in _blocks(X))
         return da.concatenate([da.from_delayed(p, (np.nan, *empty.shape[1:]), meta=empty) for p in parts])
     X = _whole_rows(X)
     layout = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
-    return X.map_blocks(_apply, shared, empty, meta=empty, **layout)
+    return X.map_blocks(_apply, once, empty, meta=empty, **layout)
 
 
 def sum_blocks(function: Callable[..., Any], X: Any, **vectors: Any) -> np.ndarray:
-    shared = _shared(function)
-    return np.sum(
-        dask.compute(*(dask.delayed(call)(shared, *p) for p in aligned_blocks(X, **vectors))), axis=0
-    )
-
-
-def _shared(function: Callable[..., Any]) -> Any:
-    """As one item of the graph, so that it travels once to each worker."""
-    return dask.delayed(function, traverse=False, name=f"hingeline-model-{uuid.uuid4().hex}")
+    once = shared(function)
+    return np.sum(dask.compute(*(dask.delayed(call)(once, *p) for p in aligned_blocks(X, **vectors))), axis=0)
 
 
 def _apply(block: Any, function: Callable[[Any], np.ndarray], empty: np.ndarray) -> np.ndarray:

@@ -1,23 +1,33 @@
 """Where partitions are kept and steps run: on a Dask cluster's workers, or in this process."""
 
 import asyncio
+import hashlib
+import pkgutil
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import dask
 import distributed
 from distributed.system import MEMORY_LIMIT
 
+import hingeline
 from hingeline.backends.cpu.shard import Shard
 from hingeline.backends.dask.store import Store
 from hingeline.threads import Team, team
 
 SHORT_OF_MEMORY = "They may be short of memory: give them more, or use smaller partitions."
+
+# Steps travel by name, so both ends need the same code, even between two releases.
+_SOURCE = b"".join(sorted(path.read_bytes() for path in Path(hingeline.__file__).parent.rglob("*.py")))
+VERSION = f"{hingeline.__version__} (build {hashlib.sha256(_SOURCE).hexdigest()[:7]})"
+del _SOURCE
 
 Holdings = Mapping[str, Sequence[int]]  # the numbers of the partitions at each address
 
@@ -40,6 +50,11 @@ class Hosts(Protocol):
         """A step's sum over each partition, as arguments for ``dask.delayed`` that outlast ``close``."""
 
     def close(self) -> None: ...
+
+
+def shared(value: Any) -> Any:
+    """A value as one item of a graph, so that it travels once to each worker."""
+    return dask.delayed(value, traverse=False, name=f"hingeline-shared-{uuid.uuid4().hex}")
 
 
 def available_hosts(threads: Team) -> Hosts:
@@ -77,19 +92,38 @@ class Workers:
 
     def __init__(self, client: distributed.Client) -> None:
         self._client, self._fit = client, uuid.uuid4().hex
+        self._holds: list[distributed.Future] = []
 
     def load(self, partitions: Mapping[int, Partition]) -> dict[int, str]:
+        self._check_versions()
         keep = dask.delayed(_keep, name="hingeline-load")
         futures = self._client.compute(
             [keep(self._fit, n, read, *arguments) for n, (read, arguments) in partitions.items()]
         )
         try:
+            held = set()
+            for _, address in distributed.as_completed(futures, with_results=True, loop=self._client.loop):
+                if address not in held:
+                    held.add(address)
+                    hold = self._client.submit(_hold, self._fit, workers=address, pure=False, priority=1)
+                    self._holds.append(hold)
             return dict(zip(partitions, self._client.gather(futures), strict=True))
         except distributed.KilledWorker:
             raise OSError(f"Reading one partition killed several workers. {SHORT_OF_MEMORY}") from None
         finally:
             for future in futures:  # a traceback would hold them, and keep the other tasks going
                 future.release()
+            self._check_versions()  # of those that an adaptive cluster has just started
+
+    def _check_versions(self) -> None:
+        found = self._client.run(pkgutil.resolve_name, f"{__name__}:VERSION", on_error="return")
+        for address, version in found.items():
+            if isinstance(version, str | ImportError | AttributeError) and version != VERSION:
+                theirs = version if isinstance(version, str) else "another version, or none"
+                raise ValueError(
+                    f"This process has Hingeline {VERSION}, but the worker at {address} has {theirs}. "
+                    "Install the same version on every machine, and restart the workers."
+                )
 
     def run(self, calls: Sequence[bytes], holdings: Holdings) -> dict[str, Any]:
         # Asking every living worker, not the owners by name, spares waiting for a dead one.
@@ -112,6 +146,8 @@ class Workers:
         if self._client.status == "running":
             with suppress(OSError):
                 self._client.run(_close, self._fit, on_error="ignore")
+        for hold in self._holds:
+            hold.release()
 
 
 # The rest runs on the workers. Several may share a process, so an address is part of each key.
@@ -136,6 +172,20 @@ def _keep(fit: str, number: int, read: Callable[..., Iterable[Shard]], *argument
         store = _stores[key]
     store.keep(number, read(*arguments))
     return str(worker.address)
+
+
+def _hold(fit: str) -> None:
+    """Run while the worker has the fit's shards, so that Dask takes neither it nor the cluster for idle."""
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    distributed.secede()  # frees the thread's slot
+    while (fit, worker.address) in _stores:
+        if task.state == "cancelled" or worker.status.name in (
+            "closing",
+            "closed",
+        ):  # as when the client dies
+            _close(fit, worker)
+        time.sleep(0.1)
 
 
 async def _run(fit: str, calls: Sequence[bytes], holdings: Holdings, dask_worker: Any) -> _Answer | None:

@@ -19,6 +19,16 @@ Value = TypeVar("Value")
 _SMALL_BYTES = 1 << 14  # a smaller array stays in memory
 
 
+class _Map(mmap.mmap):
+    """Keeps its file until it is unmapped, as Windows cannot delete a mapped file."""
+
+    file: "_File"
+
+    def __del__(self) -> None:
+        with suppress(BufferError):  # in a reference cycle, an array may not have gone yet
+            self.close()
+
+
 class _File:
     """One array's bytes. The file goes when the last reference to it does."""
 
@@ -33,7 +43,9 @@ class _File:
 
     def mapped(self) -> np.ndarray:
         with open(self.path, "r+b") as stream:
-            return np.frombuffer(mmap.mmap(stream.fileno(), 0), np.uint8)
+            content = _Map(stream.fileno(), 0)
+        content.file = self
+        return np.frombuffer(content, np.uint8)
 
 
 class _Extent(NamedTuple):
@@ -53,6 +65,10 @@ class Spilled(Generic[Value]):
         value = pickle.loads(self._pickled, buffers=[maps[file][part] for file, part in self._extents])
         yield value
         self._spill(value, maps)
+
+    def discard(self) -> None:
+        """Give up the files, though a traceback may keep this object."""
+        self._extents: list[_Extent] = []
 
     def _spill(self, value: Any, maps: dict[_File, np.ndarray]) -> None:
         extents: list[_Extent] = []

@@ -6,15 +6,16 @@ import signal
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
 import joblib
 import psutil
-from dask.utils import format_bytes
-from distributed import Client, Nanny, Scheduler, SpecCluster, Worker
+from dask.utils import format_bytes, parse_bytes
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker
 
 SMALLEST_LIMIT = 1_200_000_000  # two processes' libraries take half of it
 _WORKER_BYTES = 900_000_000  # a share below this goes mostly on libraries, so fewer workers do better
@@ -34,6 +35,35 @@ _SETTINGS = {
 }
 
 
+@dataclass
+class Cluster:
+    """The user's cluster, or the memory within which to start one."""
+
+    memory_limit: int
+    scheduler: str | None
+
+    @classmethod
+    def of(cls, memory_limit: str | None, scheduler: str | None) -> "Cluster":
+        if memory_limit is None:
+            return cls(0, scheduler)
+        if scheduler is not None:
+            raise ValueError("Pass --memory-limit or --scheduler, not both: a cluster has its own limits.")
+        try:
+            size = parse_bytes(memory_limit)
+        except (ValueError, OverflowError):
+            size = 0
+        if size < SMALLEST_LIMIT:
+            raise ValueError(
+                f"--memory-limit takes a size of at least {SMALLEST_LIMIT / 1e9:g}GB, not {memory_limit!r}."
+            )
+        return cls(size, None)
+
+    def client(self, n_jobs: int | None) -> AbstractContextManager[Any]:
+        if self.scheduler is None:
+            return local_client(self.memory_limit, n_jobs)
+        return connected_client(self.scheduler)
+
+
 class _WithoutHttp:
     """Dask serves HTTP even when told to have no dashboard."""
 
@@ -51,7 +81,10 @@ class _Worker(_WithoutHttp, Worker):
 
 @contextmanager
 def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
-    """Workers on loopback that, with this process, stay within the limit. They end with the block."""
+    """Workers that, with this process, stay within the limit. They end with the block.
+
+    A Dask port runs any code that it is sent, so they demand a key that is made for this block alone.
+    """
     spare = memory_limit - psutil.Process().memory_info().rss - _OWN_GROWTH
     if spare < _THREAD_BYTES:
         needed = format_bytes(int(memory_limit - spare + _THREAD_BYTES))
@@ -62,9 +95,11 @@ def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
         tempfile.TemporaryDirectory(prefix="hingeline-", dir=_scratch_folder()) as folder,
         dask.config.set({**_SETTINGS, "temporary-directory": folder}),
     ):
-        scheduler = {"host": "127.0.0.1", "port": 0, "dashboard": False}
+        security = Security.temporary()
+        private = {"host": "127.0.0.1", "protocol": "tls://", "security": security}
+        scheduler = {**private, "port": 0, "dashboard": False}
         worker = {
-            "host": "127.0.0.1",
+            **private,
             "worker_class": _Worker,
             "nthreads": min(threads // n_workers, spare // n_workers // _THREAD_BYTES),
             "memory_limit": spare // n_workers,
@@ -75,6 +110,7 @@ def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
                 cluster = SpecCluster(
                     {n: {"cls": Nanny, "options": worker} for n in range(n_workers)},
                     {"cls": _Scheduler, "options": scheduler},
+                    security=security,
                     silence_logs=logging.CRITICAL,
                 )
                 stack.enter_context(cluster)

@@ -33,6 +33,7 @@ class Store:
         self._ceiling = MEMORY_SHARE * memory_limit
         self._room = self._ceiling - self._process.memory_info().rss
         self._partitions: dict[int, list[_Held]] = {}
+        self._spilled: list[Spilled[Shard]] = []
         self._on_disk = self._closed = False
 
     def keep(self, number: int, shards: Iterable[Shard]) -> None:
@@ -66,6 +67,8 @@ class Store:
     def close(self) -> None:
         """Let go of the shards. Work in progress stops after its current shard."""
         self._closed, self._partitions = True, {}
+        while self._spilled:
+            self._spilled.pop().discard()
 
     def _apply(self, held: _Held, step: Step, arguments: tuple[Any, ...], room: float) -> Any:
         if held.cache is not None and step.local:
@@ -89,3 +92,4 @@ class Store:
         if self._on_disk:
             assert isinstance(held.whole, Shard)
             held.whole = Spilled(held.whole, self._folder)
+            self._spilled.append(held.whole)
