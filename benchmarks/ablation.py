@@ -102,10 +102,8 @@ def measure(
             without = data, options, replace(Tuning(), **{device: False}), CUT_OFF * baseline
             seconds, model = fitted(*without)
             record = max((trial.ratio for trial in trials[device]), default=0)
-            if model.converged_ and seconds / baseline > max(
-                record, WORTHWHILE
-            ):  # it may have been compiling
-                seconds = min(seconds, fitted(*without)[0])
+            if seconds / baseline > max(record, WORTHWHILE) < CUT_OFF:  # a device's best case is timed twice
+                seconds, model = min((seconds, model), fitted(*without), key=lambda run: run[0])
             ratio = seconds / baseline if model.converged_ else CUT_OFF
             trials[device].append(Trial(min(ratio, CUT_OFF), problem, model.report_.status))
             line.append(f"{device} {_shown(trials[device][-1])}")

@@ -62,7 +62,17 @@ def watched(command: list[str]) -> tuple[float, int, dict]:
 
 
 def measure(paths: list[Path], limit: str, scratch: str) -> list[str]:
-    options = ["--target", "label", "--memory-limit", limit, "--json", "-o", f"{scratch}/model"]
+    options = [
+        "--target",
+        "label",
+        "--loss",
+        "hinge",
+        "--memory-limit",
+        limit,
+        "--json",
+        "-o",
+        f"{scratch}/model",
+    ]
     seconds, peak, result = watched([sys.executable, "-m", "hingeline", "train", *map(str, paths), *options])
     size = f"{result['rows'] * FEATURES * 4 / 1e9:g} GB"
     times = duration(seconds), duration(result["seconds"])
