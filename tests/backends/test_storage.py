@@ -3,7 +3,6 @@
 import gc
 import math
 import os
-from dataclasses import replace
 from functools import reduce
 
 import dask
@@ -127,9 +126,7 @@ def test_conjugate_gradients_on_disk_even_with_a_step_that_needs_the_whole_shard
     expected = tuned({"cholesky": False}).fit(X, y)
     assert not np.array_equal(expected.coef_, factored.coef_)
     monkeypatch.setattr(store, "MEMORY_SHARE", 0)
-    monkeypatch.setattr(
-        ShardedWorkingSet, "hessian_product", replace(vars(ShardedWorkingSet)["hessian_product"], local=local)
-    )
+    monkeypatch.setitem(vars(vars(ShardedWorkingSet)["hessian_product"]), "local", local)
     take = cache.WorkingSetCache.taken_from
     monkeypatch.setattr(cache.WorkingSetCache, "taken_from", lambda whole, _: take(whole, np.inf))
     assert_identical(tuned({"cholesky": False}).fit(X, y), expected)
