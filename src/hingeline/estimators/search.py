@@ -17,12 +17,12 @@ from hingeline.estimators.grid import grid_for
 from hingeline.estimators.judging import first_best, judge_of, mean_scores
 from hingeline.training import Arrays, Objective, Settings, session
 
-BUDGET = 5e8  # the work of one pass over its rows, summed over all fits on folds
+BUDGET = 3e8  # the work of one pass over its rows, summed over all fits on folds
 _FINAL_FITS = 2  # the budget is at least this many fits on all rows
-_MEASURING_SHARE = 0.25  # of the budget, where the held-out score needs fits of its own
+_MEASURING_SHARE = 0.3  # of the budget, where the held-out score needs fits of its own
 _MOST_ROWS = 40_000  # more would not change the choice
 _PROBED_ROWS = 2000
-_FITS_PER_CLIMB = 5
+_FIRST_FITS, _LATER_FITS = 5, 3  # in the first climb, and in one that starts near its top
 _USUAL = (0.2, 0.6)  # the part of the default range of C where a climb starts
 # Ramps and the hinge make a fit slower, so each must raise the score by this much.
 _HANDICAP = 0.002
@@ -66,10 +66,10 @@ class Search:
     @property
     def n_fits(self) -> int:
         """About how many, on each fold."""
-        each = (
-            min(int(self.Cs), _FITS_PER_CLIMB) if isinstance(self.Cs, numbers.Integral) else np.size(self.Cs)
-        )
-        return int(each) * (len(self.losses) + bool(self.add_ramps))
+        later_climbs = len(self.losses) + bool(self.add_ramps) - 1
+        if isinstance(self.Cs, numbers.Integral):
+            return min(int(self.Cs), _FIRST_FITS) + min(int(self.Cs), _LATER_FITS) * later_climbs
+        return np.size(self.Cs) * (1 + later_climbs)
 
     def plan(self, data: Arrays, row_weights: np.ndarray | None, folds: list[Fold], every_fold: bool) -> Plan:
         """With `every_fold`, the held-out score comes from all of them whatever that costs."""
@@ -96,15 +96,17 @@ class Search:
 
     def trials(self, plan: Plan) -> list[Trial]:
         """Those that should win a tie come first."""
-        variants = {False: plan.data}
+        data, first = plan.data, self.losses[0]
+        trials = self._climb(plan, data, False, first)
         if self.add_ramps:
-            variants[True] = plan.data._replace(X=self.add_ramps(plan.data.X))
-        trials = [
-            t for ramps, data in variants.items() for t in self._climb(plan, data, ramps, self.losses[0])
-        ]
+            ramped = data._replace(X=self.add_ramps(data.X))
+            # Ramps can move the best C far, so start afresh where that is cheap.
+            trials += self._climb(
+                plan, ramped, True, first, winner(trials).objective.C if plan.measured else 0
+            )
         for loss in self.losses[1:]:
             best = winner(trials)
-            trials += self._climb(plan, variants[best.ramps], best.ramps, loss, best.objective.C)
+            trials += self._climb(plan, ramped if best.ramps else data, best.ramps, loss, best.objective.C)
         return trials
 
     def _climb(self, plan: Plan, data: Arrays, ramps: bool, loss: str, near: float = 0.0) -> list[Trial]:
@@ -115,8 +117,8 @@ class Search:
         validation = CrossValidation(data, plan.folds, self.settings, resumes=True)
         handicap = _HANDICAP * (ramps + (loss != self.losses[0]))
         low, high = (round(share * (len(grid) - 1)) for share in _USUAL)
-        if near:  # the hinge's best C is at or a little above the squared hinge's
-            low = min(int(np.searchsorted(grid, near)), len(grid) - 1)
+        if near:  # with ramps or the hinge, the best C is the same or a little larger
+            low = min(int(np.searchsorted(grid, near / 2)), len(grid) - 1)
             high = min(low + 1, len(grid) - 1)
         if not isinstance(self.Cs, numbers.Integral):
             low, high = 0, len(grid) - 1
@@ -132,8 +134,7 @@ class Search:
             trials = [tried[step] for step in sorted(tried, key=lambda step: abs(step - usual))]
             best = grid.index(winner(trials).objective.C)
             steps = [step for step in (best - 1, best + 1) if 0 <= step < len(grid) and step not in tried]
-            if near and near >= winner(trials).objective.C:
-                break
+            steps = [step for step in steps if step > low or not near]
         return trials
 
     def _row_work(self, data: Arrays) -> float:
