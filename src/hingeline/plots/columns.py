@@ -1,7 +1,7 @@
 """What a table model has learnt: each column's effect on the scores, in the column's own units."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import dates, pyplot
@@ -11,12 +11,20 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from hingeline.io.names import listing
-from hingeline.plots.style import FAINT, GREY, NEGATIVE, POSITIVE, colour, grid, plain, tidy
+from hingeline.plots.style import COLOURS, FAINT, GREY, NEGATIVE, POSITIVE, colour, grid, plain, tidy
 from hingeline.plots.subject import class_numbers, subject
 
 _ALL_CLASSES, _SOME_CLASSES = 4, 3  # a panel shows all of up to 4 classes, and of more the 3 that move most
 _MOST_LEVELS = 8
 _MOST_TICKS = 7
+
+
+class _Panel(NamedTuple):
+    title: str
+    values: Any
+    scores: np.ndarray  # values by rows of ``coef_``
+    empty: np.ndarray | None  # the scores of an empty cell, if training had any
+    has_bars: bool
 
 
 def effects(
@@ -38,46 +46,41 @@ def effects(
     names = [column.name for column in whole.encoder.columns]
     if unknown := [name for name in columns or () if name not in names]:
         raise ValueError(f"The model uses no column {unknown[0]!r}, only {listing(names)}.")
-    order = (
-        np.argsort(-strengths(model).sum(axis=1), kind="stable")
-        if columns is None
-        else map(names.index, columns)
-    )
-    panels = [panel for index in order for panel in _panels(model, index)][: top if columns is None else None]
-    if not panels:
+    chosen = with_curves(model)[:top] if columns is None else columns
+    if not (panels := [panel for name in chosen for panel in _panels(model, names.index(name))]):
         raise ValueError("Texts and embeddings have no curves. Use plots.features.")
     n_outputs, labels = len(whole.estimator.intercept_), list(map(plain, whole.class_names))
     fixed = np.arange(n_outputs) if n_outputs <= _ALL_CLASSES else None
     fixed = fixed if classes is None or n_outputs == 1 else class_numbers(whole, classes)
     figure = figure or pyplot.figure()
-    for ax, panel in zip(
-        grid(figure, len(panels), 3, 3.5, 2.4 if fixed is not None else 2.9), panels, strict=True
-    ):
-        column, title, values, scores, empty = panel
-        shown = np.sort(np.argsort(-np.ptp(scores, axis=0))[:_SOME_CLASSES]) if fixed is None else fixed
-        tints = (
-            [POSITIVE]
-            if n_outputs == 1
-            else [colour(k) for k in (shown if n_outputs <= 10 else range(len(shown)))]
-        )
-        draw = _draw_levels if column.kind == "category" else _draw_curve
-        draw(ax, values, scores[:, shown], tints)
-        for score, tint in zip(() if empty is None else empty[shown], tints, strict=False):
+    axes, scales = grid(figure, len(panels), 3, 3.5, 2.9 if fixed is None else 2.4), []
+    for ax, panel in zip(axes, panels, strict=True):
+        shown = np.sort(np.argsort(-np.ptp(panel.scores, axis=0))[:_SOME_CLASSES]) if fixed is None else fixed
+        numbers = shown if n_outputs <= COLOURS else range(len(shown))
+        tints = [POSITIVE] if n_outputs == 1 else list(map(colour, numbers))
+        (_draw_levels if panel.has_bars else _draw_curve)(ax, panel.values, panel.scores[:, shown], tints)
+        for score, tint in zip(() if panel.empty is None else panel.empty[shown], tints, strict=False):
             ax.axhline(score, color=tint, linestyle=":", linewidth=1.4)
-        tidy(ax, plain(title))
+        tidy(ax, plain(panel.title, 24))
+        scales.append(ax.get_xlim() if panel.has_bars else ax.get_ylim())
         key = [Line2D([], [], color=tint, linewidth=4) for tint in tints], [labels[k] for k in shown]
         if fixed is None:
-            ax.legend(
-                *key, frameon=False, fontsize=8.5, loc="upper left", bbox_to_anchor=(0, -0.13), handlelength=1
-            )
+            ax.legend(*key, frameon=False, fontsize=8.5, loc="upper left", bbox_to_anchor=(0, -0.13))
+    for ax, panel in zip(axes, panels, strict=True):  # on one scale, so that a weak effect looks weak
+        (ax.set_xlim if panel.has_bars else ax.set_ylim)(np.min(scales), np.max(scales))
     if fixed is not None and n_outputs > 1:
         figure.legend(*key, frameon=False, loc="outside upper center", ncols=min(len(fixed), 4))
     caption = f"added to the score: positive for {labels[1]}, negative for {labels[0]}"
     caption = caption if n_outputs == 1 else "added to each class's score"
-    figure.supxlabel(
-        caption + "; dotted: an empty cell" * any(p[-1] is not None for p in panels), fontsize=10, color=GREY
-    )
+    caption += "; dotted: an empty cell" * any(panel.empty is not None for panel in panels)
+    figure.supxlabel(caption, fontsize=10, color=GREY)
     return figure
+
+
+def with_curves(model: Any) -> list[str]:
+    """The columns that have an effect to draw, the strongest first."""
+    columns = [model.encoder_.columns[n] for n in np.argsort(-strengths(model).sum(axis=1), kind="stable")]
+    return [column.name for column in columns if column.kind not in ("text", "embedding")]
 
 
 def strengths(model: Any) -> np.ndarray:
@@ -103,16 +106,17 @@ def strongest_words(model: Any, count: int) -> list[list[str]] | None:
     return [list(dict.fromkeys(words[n] for n in np.argsort(-row)[:count] if row[n] > 0)) for row in by_class]
 
 
-def _panels(model: Any, index: int) -> list[tuple[Any, str, Any, np.ndarray, np.ndarray | None]]:
-    """The column, a title, values, their scores, and those of an empty cell if that has its own."""
+def _panels(model: Any, index: int) -> Iterator[_Panel]:
+    """A date has several: its trend, and its hour, weekday and month."""
     column, found = model.encoder_.columns[index], model.encoder_.effects(index, model.coef_)
     is_whole = "means" in model.summary_ and not getattr(column, "cycles", ())
     mean = model.summary_["means"][index] if is_whole else 0.0  # so that the curve agrees with `explain`
     empty = found.pop().scores[0] - mean if len(found) > 1 and len(found[-1].values) == 1 else None
-    panels = [(column, title, values, scores - mean, None) for title, values, scores in found]
-    if panels and column.kind == "number":
-        panels[0] = (column, column.name, *_without_tails(column, *panels[0][2:4]), None)
-    return [(*panel[:4], None if n else empty) for n, panel in enumerate(panels)]
+    for title, values, scores in found:
+        if column.kind == "number":
+            values, scores = _without_tails(column, values, scores)
+        yield _Panel(title, values, scores - mean, empty, column.kind == "category")
+        empty = None
 
 
 def _without_tails(column: Any, values: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,6 +124,8 @@ def _without_tails(column: Any, values: np.ndarray, scores: np.ndarray) -> tuple
     low, high = column.mean + np.array([-3, 3]) * column.scale
     if len(values) > 4:
         low, high = np.clip(values[[1, -2]] + np.array([-0.5, 0.5]) * (values[-2] - values[1]), low, high)
+    elif np.allclose(values, values.round()):  # a rare count or flag still has a step of 1
+        low, high = np.floor(low), np.ceil(high)
     inside = np.unique(np.clip(values, low, high))
     return inside, np.column_stack([np.interp(inside, values, line) for line in scores.T])
 

@@ -100,7 +100,7 @@ def _confusion(counts: np.ndarray, names: list[str]) -> Iterator[Markup]:
     if len(names) <= MOST_IN_MATRIX:
         rows = ([name, *_shaded(counts[k], k)] for k, name in enumerate(names))
         yield tag("h3", "Confusion matrix")
-        yield table(["True ↓ predicted →", *names], rows, "numbers confusion")
+        yield table(["True ↓ predicted\u00a0→", *names], rows, "numbers confusion")
         return
     mistakes = [(true, called) for true, called in np.argwhere(counts) if true != called]
     commonest = sorted(mistakes, key=lambda pair: -counts[pair])[:_MISTAKES_LISTED]

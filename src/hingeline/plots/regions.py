@@ -14,7 +14,7 @@ from hingeline.estimators.scoring import linear_scores
 from hingeline.estimators.validation import check_features
 from hingeline.metrics import leads
 from hingeline.plots import planes
-from hingeline.plots.style import INK, colour, new_axes, plain, tidy
+from hingeline.plots.style import COLOURS, INK, colour, new_axes, plain, tidy
 from hingeline.plots.subject import class_numbers, column_labels, encoded, subject
 
 HEIGHT = 5.6  # inches
@@ -22,7 +22,6 @@ MOST_ROWS = 2000
 _FEWEST_OF_A_CLASS = 30  # a sample keeps this many, so that rare classes stay visible
 _ON_MARGIN = 1.001  # a fit at the default tolerance leaves its margin rows about this close
 _GRID, _STRIPS = 400, 20
-_MOST_CLASSES = 10  # as many as there are colours
 
 
 class _Inputs(NamedTuple):
@@ -146,7 +145,7 @@ def _named_classes(model: Parts, classes: Sequence[Any], is_flat: bool) -> np.nd
 
 
 def _default_classes(estimator: Any, X: Any, y: np.ndarray, is_flat: bool) -> np.ndarray:
-    if len(estimator.classes_) <= 3 or (is_flat and len(estimator.classes_) <= _MOST_CLASSES):
+    if len(estimator.classes_) <= 3 or (is_flat and len(estimator.classes_) <= COLOURS):
         return np.arange(len(estimator.classes_))
     rows = _sample(y)
     scores = linear_scores(X[rows], estimator.coef_, estimator.intercept_)

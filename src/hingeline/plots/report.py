@@ -9,7 +9,7 @@ import numpy as np
 import hingeline
 from hingeline.atomic import replacing
 from hingeline.estimators.parts import Parts
-from hingeline.plots.columns import effects, strengths, strongest_words
+from hingeline.plots.columns import effects, strengths, strongest_words, with_curves
 from hingeline.plots.page import Markup, cards, document, picture, section, table, tag
 from hingeline.plots.quality import given_section, held_out_section
 from hingeline.plots.regions import HEIGHT, boundary
@@ -18,6 +18,7 @@ from hingeline.plots.training import convergence, path
 from hingeline.plots.weights import features
 
 _ROWS_SHOWN = 12  # of a long table; the others are a click away
+_CURVES, _MOST_CURVES = 9, 36  # columns whose effects are shown, and drawn at all
 _WORDS, _COLUMNS = 8, 3  # for each class
 
 
@@ -34,7 +35,9 @@ def write_report(
     if X is not None:
         X = encoded(model, X) if is_table else X
         sections.append(given_section(quality(model, X, y) or {}))
-    sections += _columns(model, whole) if is_table else [_features(model, X)]
+    sections += _columns(model, whole) if is_table else []
+    if not is_table or (len(model.encoder_.columns) > _MOST_CURVES and not model.encoder_.has_ramps):
+        sections.append(_features(model, X))  # so many columns may be pixels
     if X is not None:
         sections.append(_boundary(model, X, y))
     if hasattr(estimator, "Cs_"):
@@ -73,12 +76,17 @@ def _columns(model: Any, whole: Parts) -> Iterator[Markup]:
             f"A column's strength is the {measure}. Columns that say the same thing divide it between them.",
             table(["Column", "Used as", "Strength", ""], rows, "bars", _ROWS_SHOWN),
         )
-    if any(column.kind not in ("text", "embedding") for column in columns):
+    if names := with_curves(model):
+        first, rest = names[:_CURVES], names[_CURVES:_MOST_CURVES]
+        pictures = [_effects(model, first)]
+        pictures += (
+            [tag("details", tag("summary", f"{len(rest)} more"), _effects(model, rest))] if rest else []
+        )
         yield section(
             "Effects",
-            "What each of the strongest columns adds to the score while the others stay as they are. "
+            "What each column adds to the score while the others stay as they are, the strongest first. "
             "This describes the model, and need not be a cause.",
-            picture("The effect of each column", lambda figure: effects(model, figure=figure)),
+            *pictures,
         )
     by_class: dict[str, list[list[str]]] = {}
     if len(whole.class_names) > 2 and len(columns) > _COLUMNS:
@@ -97,6 +105,10 @@ def _columns(model: Any, whole: Parts) -> Iterator[Markup]:
             "The strongest come first.",
             table(["Class", *by_class], zip(whole.class_names, *cells, strict=True), shown=_ROWS_SHOWN),
         )
+
+
+def _effects(model: Any, names: list[str]) -> Markup:
+    return picture("The effect of each column", lambda figure: effects(model, names, figure=figure))
 
 
 def _boundary(model: Any, X: Any, y: Any) -> Markup:

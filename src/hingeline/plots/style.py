@@ -22,6 +22,7 @@ _COLOURS = (
     GREY,
 )
 NEGATIVE, POSITIVE = _COLOURS[:2]
+COLOURS = len(_COLOURS)
 WIDTH = 8.0  # inches
 
 
@@ -47,7 +48,7 @@ def grid(figure: Figure, count: int, most_across: int, width: float, height: flo
     down = math.ceil(count / most_across)
     across = math.ceil(count / down)
     figure.set_size_inches(max(WIDTH, across * width), down * height + 0.35)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
     return [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
