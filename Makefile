@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: demo docs frameworks test
 
 demo: $(VENV)/.installed
 	$(BIN)/hingeline train examples/data/penguins.csv --target species -o $(VENV)/penguins.model
@@ -13,6 +13,13 @@ test: $(VENV)/.installed-test
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
 
+docs: $(VENV)/.installed-docs
+	$(BIN)/zensical build --clean --strict
+
+# Large, so `make test` does without them, and skips their tests.
+frameworks: $(VENV)/.installed-test
+	$(BIN)/pip install -q --no-compile -e ".[frameworks]"
+
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
@@ -20,6 +27,6 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.installed-test: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q --no-compile -e ".[test]"
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q --no-compile -e ".[$*]"
 	touch $@
