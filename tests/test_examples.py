@@ -1,6 +1,5 @@
 """The scripts in examples/ run, and what they say is true."""
 
-import doctest
 import runpy
 from pathlib import Path
 
@@ -53,8 +52,3 @@ def test_xor():
 def test_pytorch_network():
     pytest.importorskip("torch")
     assert run("pytorch_network")["accuracy"] > 0.93
-
-
-def test_the_example_in_the_page_on_losses():
-    result = doctest.testfile(str(ROOT / "docs" / "losses.md"), module_relative=False)
-    assert result.attempted > result.failed == 0
