@@ -8,6 +8,7 @@ nav:
   - Tasks:
       - Text: text.md
       - Embeddings: embeddings.md
+      - A table: table.md
       - Checking lecture notes: lecture-notes.md
       - Streams: minibatch.md
       - Large data: cluster.md
