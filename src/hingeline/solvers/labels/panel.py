@@ -44,13 +44,14 @@ class Panel:
         self.signs = zero_panels(LANES, len(self.tagged) + 1, rows.dtype)[0]
         self.signs[:, : len(labels)] = -1
         self.signs[patterns[positives], lanes] = 1
-        self.data = self.swept = Examples(rows.matrix.storage, patterns, weights)
+        self.data = Examples(rows.matrix.storage, patterns, weights)
+        self.swept = self.data._replace(X=rows.swept.storage)
         factors = np.ones((2, LANES))
         factors[:, : len(labels)] = np.transpose([label.factors for label in labels])
         if (factors != 1).any():
             by_lane = np.where(self.signs > 0, factors[1], factors[0])[patterns] * weights[:, None]
             self.data = self.data._replace(weights=by_lane)
-            self.swept = self.data._replace(weights=by_lane.astype(rows.dtype, copy=False))
+            self.swept = self.swept._replace(weights=by_lane.astype(rows.dtype, copy=False))
         weakest = rows.tuning.bias_for_small_C * form.delta / (form.C * float(weights.sum()))
         bias = form.bias * max(rows.tuning.label_bias_share * rows.typical, weakest) ** 0.5
         self.form = form._replace(bias=bias, delta=margin, cap=float(rows.dtype(form.cap)))

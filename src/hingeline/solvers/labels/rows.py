@@ -13,6 +13,7 @@ from hingeline.solvers.base import Settings
 from hingeline.solvers.costs import fit_work
 
 _FLOAT32_RANGE, _FLOAT64_RANGE = 1e6, 1e20
+_PACKED_ENTRIES = 2**22  # up to 16 MB, sweeps read a float32 copy of dense rows, which needs no conversions
 _LINE_BYTES = 12 * LANES  # of workspace, for each feature
 _SHORTEST_ROW = 1e-6  # of a typical one, squared; overstating a norm only shortens that row's steps
 
@@ -47,6 +48,9 @@ class PanelRows:
         self.dtype = (
             np.float32 if extreme < _FLOAT32_RANGE and settings.tol >= self.tuning.panel_gap else np.float64
         )
+        self.swept = self.matrix
+        if self.matrix.is_dense and self.dtype == np.float32 and self.matrix.size <= _PACKED_ENTRIES:
+            self.swept = self.matrix.packed(np.arange(problem.n_rows, dtype=np.int32))
         self._idle: list[Workspace] = []
 
     @contextmanager
