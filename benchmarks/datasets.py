@@ -106,10 +106,12 @@ def _read(folder: Path | None, name: str, parts: list[str]) -> list[Data]:
         X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0, stratify=y)
         return [Data(X_train, y_train), Data(X_test, y_test)][: len(parts)]
     with np.load(Path(folder or "") / f"{name}.npz") as arrays:
-        return [Data(_matrix(arrays, f"X_{part}"), arrays[f"y_{part}"].astype(np.int64)) for part in parts]
+        return [
+            Data(stored_matrix(arrays, f"X_{part}"), arrays[f"y_{part}"].astype(np.int64)) for part in parts
+        ]
 
 
-def _matrix(arrays: Any, key: str) -> Any:
+def stored_matrix(arrays: Any, key: str) -> Any:
     if key in arrays:
         return np.ascontiguousarray(arrays[key], dtype=np.float64)
     data, indices, indptr, shape = (

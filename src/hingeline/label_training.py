@@ -17,11 +17,11 @@ import numpy as np
 from hingeline.matrix.simd import LANES
 from hingeline.problem.multipliers import DenseMultipliers, Entries, SparseMultipliers
 from hingeline.problem.problem import Problem
-from hingeline.solvers import costs, progress
+from hingeline.solvers import costs
 from hingeline.solvers.labels.label import Label, LabelFit, RowWeights, constant_fit
 from hingeline.solvers.labels.rows import PanelRows
 from hingeline.solvers.labels.solver import HANDED_OVER, PanelSolver
-from hingeline.solvers.report import Record, Report
+from hingeline.solvers.labels.tally import Tally
 from hingeline.solvers.tuning import Tuning
 from hingeline.threads import Team, team
 from hingeline.training import Arrays, Objective, Settings, Solution, WarmStart, fit
@@ -29,7 +29,6 @@ from hingeline.training import Arrays, Objective, Settings, Solution, WarmStart,
 Result = TypeVar("Result")
 
 _SIDES = np.arange(2)
-_RECORDS = 50  # in a report's history, at most
 _BATCH = 8  # panels in a Dask job at most; each job checks and measures X again
 _MANY_CLASSES = 2 * LANES
 
@@ -40,7 +39,7 @@ class LabelTrainer:
     def __init__(
         self, objective: Objective, X: Any, weights: np.ndarray, settings: Settings, threads: Team, width: int
     ) -> None:
-        """``width`` is the number of labels in a typical panel."""
+        """``width`` is the number of labels that can share a panel."""
         self.objective, self.X, self.weights = objective, X, RowWeights(weights)
         self.form, self.penalty = objective.parts(2)
         self.settings = replace(settings, verbose=False, cancelled=lambda: threads.stopping)
@@ -128,9 +127,8 @@ def _panels_look_cheaper(problem: Problem, tuning: Tuning, width: int) -> bool:
     if not (problem.dense or costs.can_factor(problem, tuning)) or problem.n_rows < problem.n_features:
         return True
     form, row_size = problem.form, float(problem.column_moments().mean_square.sum())
-    sweeps = tuning.expected_sweeps + 2 * tuning.overlap_sweeps * form.C * problem.row_weight * row_size / (
-        1 if form.squared else form.delta
-    )
+    stiffness = form.C * problem.row_weight * row_size / (1 if form.squared else form.delta)
+    sweeps = tuning.expected_sweeps + tuning.label_overlap_sweeps[form.squared] * math.sqrt(stiffness)
     return sweeps * tuning.panel_work * problem.pass_work < width * costs.fit_work(problem, tuning)
 
 
@@ -168,7 +166,7 @@ def each_panel(
     with team(settings.n_jobs) as threads:
         panels = panels_of(labels, threads.size)
         each = replace(settings, n_jobs=max(1, threads.size // len(panels)))
-        trainer = LabelTrainer(objective, X, weights, each, threads, len(panels[0]))
+        trainer = LabelTrainer(objective, X, weights, each, threads, min(len(labels), LANES))
 
         def run(numbers: np.ndarray) -> None:
             results = task(trainer, [labels[k] for k in numbers])
@@ -200,55 +198,17 @@ def _run_batch(
 ) -> list[Any]:
     settings = replace(batch.settings, began=time.perf_counter() - batch.elapsed)
     with team(1) as thread:
-        trainer = LabelTrainer(objective, X, weights, settings, thread, len(batch.panels[0][1]))
+        trainer = LabelTrainer(objective, X, weights, settings, thread, LANES)
         return [(numbers, task(trainer, labels)) for numbers, labels in batch.panels]
 
 
-class Tally:
-    """The bounds of the summed problem as labels finish. Until then each counts with its constant model."""
-
-    def __init__(
-        self, objective: Objective, weights: np.ndarray, settings: Settings, labels: Sequence[Label]
-    ) -> None:
-        form, totals = objective.parts(2)[0], RowWeights(weights)
-        self.primal = np.array([constant_fit(form, *totals.totals(label)).primal for label in labels])
-        self.dual, self.settings = np.zeros(len(labels)), settings
-        self.done, self.iterations = 0, 0
-        self.statuses: set[str] = set()
-        self.solvers: set[str] = set()
-        self.history: list[Record] = []
-        if settings.verbose:
-            progress.print_header()
-
-    def add(self, numbers: np.ndarray, fits: list[LabelFit]) -> None:
-        for k, found in zip(numbers, fits, strict=True):
-            self.primal[k], self.dual[k] = found.primal, found.dual
-            self.iterations = max(self.iterations, found.iterations)
-            self.statuses.add(found.status)
-            self.solvers.update(filter(None, found.solver.split("+")))
-        self.done += len(numbers)
-        if self.done * _RECORDS >= (len(self.history) + 1) * len(self.primal):
-            primal, dual = float(self.primal.sum()), float(self.dual.sum())
-            gap = max(0.0, 1 - dual / primal) if primal else 0.0
-            self.history.append(
-                Record(self.iterations, time.perf_counter() - self.settings.began, primal, dual, gap)
-            )
-            if self.settings.verbose:
-                progress.print_record(self.history[-1], f"{self.done}/{len(self.primal)} done")
-
-    def report(self) -> Report:
-        last, shortfalls = self.history[-1], self.statuses - {"converged"}
-        status = max(shortfalls) if shortfalls and last.gap > self.settings.tol else "converged"
-        solver = "+".join(sorted(self.solvers, key=lambda name: (name != "panels", name))) or "panels"
-        report = Report(status, solver, last.primal, last.dual, last.seconds, tuple(self.history))
-        if self.settings.verbose:
-            progress.print_outcome(report)
-        return report
-
-
 def suits_panels(objective: Objective, data: Arrays, settings: Settings) -> bool:
-    """Whether a multiclass fit should go to ``fit_one_vs_rest``."""
-    many = len(data.classes) > _MANY_CLASSES
+    """Whether one-vs-rest has so many classes that ``training.fit`` would spend its time and memory on zeros.
+
+    That keeps three arrays of classes by rows. Where they are small, it is as quick as the panels.
+    """
+    count = len(data.classes)
+    many = count > _MANY_CLASSES and 3 * count * len(data.labels) > settings.tuning.matrix_budget
     return many and objective.multi_class == "ovr" and _panels_apply(objective, settings)
 
 

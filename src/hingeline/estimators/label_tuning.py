@@ -16,7 +16,7 @@ from hingeline.solvers.labels.label import Label, LabelFit, RowWeights
 _FOLDS = 5
 _FOLD_TOL = 1e-3  # held-out scores need no more
 _BINS = 512  # candidate thresholds
-SMOOTHING = 0.5
+_SMOOTHING = 0.7  # of Silverman's bandwidth: more costs macro F1, and less costs micro F1
 
 
 class Tuned(NamedTuple):
@@ -94,7 +94,7 @@ def f1_threshold(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray) -> 
         *(np.histogram(scores, _BINS, (low, high), weights=each) for each in (weights, weights * sides)),
         strict=True,
     )
-    width = SMOOTHING * spread * len(own) ** -0.2 * _BINS / (high - low)  # in bins, by Silverman's rule
+    width = _SMOOTHING * spread * len(own) ** -0.2 * _BINS / (high - low)  # in bins
     blurred = gaussian_filter1d(np.array(counts), max(width, 0.1))
     predicted, right = blurred[:, ::-1].cumsum(axis=1)[:, ::-1]
     f1 = right / (predicted + own_weights.sum())

@@ -19,9 +19,10 @@ from hingeline.estimators.label_sets import in_kind, read_labels
 from hingeline.estimators.label_tuning import PanelTask, Tuned
 from hingeline.estimators.scoring import linear_scores, map_scores
 from hingeline.estimators.validation import check_features, check_weights, class_factors, is_dask
-from hingeline.label_training import Tally, each_panel, with_starts
+from hingeline.label_training import each_panel, with_starts
 from hingeline.problem.multipliers import Entries, SparseMultipliers
 from hingeline.solvers.labels.label import Label, RowWeights
+from hingeline.solvers.labels.tally import Tally
 from hingeline.solvers.report import Report
 from hingeline.training import WarmStart
 
