@@ -27,7 +27,7 @@ from benchmarks.datasets import command_line, generated_text, stored_matrix
 from benchmarks.measure import duration, fastest, megabytes, peak_bytes, print_table, timed
 from hingeline import LinearSVM, MultiLabelSVM
 
-# By default napkinXC scales each row to length 1. Only scene's rows are not so already, and it runs both ways.
+# By default napkinXC scales each row to length 1. Only scene's are not so already, so it runs both ways.
 SETS = ["bibtex", "delicious", "scene", "scene, unit rows", "debian_depends"]
 LARGE = "debian_depends"
 PEER_OPTIONS = "-s 1 -B 1 -q"
@@ -180,7 +180,7 @@ def _peer_thresholding(data: Split) -> np.ndarray:
     return model.predict_values(sparse.csr_matrix(data.X_test)) > 0
 
 
-def thresholds(folder: Path) -> Rows:
+def thresholds(folder: Path, slow: bool) -> Rows:
     for name in ("bibtex", "delicious"):
         data = read(folder, name, None)
         found = {
@@ -190,9 +190,9 @@ def thresholds(folder: Path) -> Rows:
             .toarray()
             for kind in ("zero", "f1")
         }
-        for contender, predicted in (
-            found | {"LibMultiLabel's thresholding": _peer_thresholding(data)}
-        ).items():
+        if slow or name == "bibtex":
+            found["LibMultiLabel's thresholding"] = _peer_thresholding(data)
+        for contender, predicted in found.items():
             scores = (
                 f1_score(data.Y_test, predicted, average=kind, zero_division=0) for kind in ("macro", "micro")
             )
@@ -222,6 +222,7 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", metavar="TABLE", help="race, scaling, agreement, thresholds, ..."
     )
+    parser.add_argument("--slow", action="store_true", help="add the peer's thresholds on delicious: 9 min")
     arguments = parser.parse_args()
     if (folder := arguments.folder) is None:
         parser.error("this benchmark needs the data folder")
@@ -233,7 +234,7 @@ def main() -> None:
             ["set", "labels", "largest difference from LinearSVM"],
             agreement(folder, arguments.sets),
         ),
-        "thresholds": (["set", "contender", "macro F1", "micro F1"], thresholds(folder)),
+        "thresholds": (["set", "contender", "macro F1", "micro F1"], thresholds(folder, arguments.slow)),
         "classes": (["2,000 classes, one-vs-rest", "fit", "peak", "dense model"], many_classes()),
         "hashed": (["banking77 on 2^18 hashed words", "dense model", "file", "pickle"], hashed(folder)),
     }
