@@ -32,7 +32,7 @@ def loans(tmp_path):
 def test_what_is_not_given_is_chosen(model, loans):
     chosen = run("train", loans, "--target", "y", "-o", model)
     assert "Warning" not in chosen.stderr
-    assert "See --threshold f1" in chosen.stdout
+    assert "rarely predicts it" in chosen.stdout
     assert hingeline.load(model).held_out_["auc"] > 0.68
     for options, C, loss in (
         (["-C", 3], 3, "squared_hinge"),
@@ -42,6 +42,8 @@ def test_what_is_not_given_is_chosen(model, loans):
         result = facts("train", loans, "--target", "y", *options, "-o", model)
         assert (result["C"], result["loss"], result["ramps"]) == (C, loss, False)
         assert (result["cross_validation"] is None) == ("--cv" in options)
+    assert "hardly better than guessing" in run("train", loans, "--target", "y", *options, "-o", model).stdout
+    assert "columns of a table" in refusal("train", HEART, "--ramps", "-o", model)
     assert facts("train", HEART, "--loss", "hinge", "-o", model)["loss"] == "hinge"
 
 

@@ -27,7 +27,7 @@ def fit(training: TrainingSet, given: dict[str, Any], cluster: Cluster) -> Train
     choices = choices_of(given)
     choices.check(len(training.labels.names))
     estimator = without_search(estimator_of(given, training), choices.any_loss)
-    estimator.set_params(verbose=given["verbose"] is not False)._validate_params()
+    estimator.set_params(verbose=given["verbose"] is not False).check_parameters()
     estimator.n_features_in_, estimator.temperature_ = training.n_features, None
     if given["c"] == "auto":
         note("Without cross-validation C is 1. To choose it, train on a part of the data first.")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hingeline.cli.terminal import counted, percent, print_table
-from hingeline.estimators.parts import SPLITS, parts
+from hingeline.estimators.parts import SPLITS, advice, parts
 from hingeline.io.names import listing
 
 if TYPE_CHECKING:
@@ -97,13 +97,8 @@ def _quality(result: dict[str, Any]) -> list[tuple[str, str]]:
     rows += [("training accuracy", percent(result["training_accuracy"]))]
     if result["threshold"] is not None:
         rows += [("threshold", f"{result['labels'][1]!r} above a score of {result['threshold']:.4g}")]
-    elif (
-        held_out
-        and held_out["positive"] is not None
-        and (held_out["f1"] or 0) < 0.2
-        and (held_out["auc"] or 0) > 0.6
-    ):
-        rows += [("advice", f"{held_out['positive']!r} is ranked, but rarely predicted. See --threshold f1.")]
+    if held_out and (said := advice(held_out | {"threshold": result["threshold"]}, result["loss"])):
+        rows += [("note", said)]
     if result["giveaways"]:
         rows += [("alone gives the label", listing(result["giveaways"]))]
     return rows

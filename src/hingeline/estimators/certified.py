@@ -94,6 +94,10 @@ class CertifiedClassifier(CalibratedClassifier):
             raise AttributeError("support_ and dual_coef_ describe training rows, which a saved model omits.")
         return multipliers
 
+    def check_parameters(self) -> None:
+        """For callers that fit through `hingeline.training`, and then ``adopt`` the solution."""
+        self._validate_params()
+
     def warm(self) -> WarmStart | None:
         """The previous fit, if ``warm_start`` asks for it."""
         if not (self.warm_start and hasattr(self, "coef_")):

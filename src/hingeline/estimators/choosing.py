@@ -61,7 +61,7 @@ def fit_chosen(
     estimator, (X, y, row_weights) = clone(estimator), rows
     if not isinstance(estimator, LinearSVM | LinearSVMCV) or choices.cv == 0:
         return _unchosen(estimator, rows, choices, "That needs cross-validation of a LinearSVM."), X
-    estimator._validate_params()
+    estimator.check_parameters()
     is_search = isinstance(estimator, LinearSVMCV)
     classes, labels, weights = weighted_labels(y, check_weights(X, row_weights), estimator.class_weight)
     data, settings = Arrays(X, labels, weights, classes), settings_of(estimator)

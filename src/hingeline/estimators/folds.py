@@ -52,7 +52,8 @@ def time_folds(count: int, data: Arrays, times: np.ndarray, groups: np.ndarray |
     Rows of one time stay together. A row is not held out if its group is in the past, and a class that
     first appears in a period is trained on its earliest row.
     """
-    order = np.argsort(times, kind="stable")
+    rows = data.weights.nonzero()[0]
+    order = rows[np.argsort(times[rows], kind="stable")]
     ranked = times[order]
     cuts = ranked[(len(order) * np.linspace(0.5, 1, count, endpoint=False)).astype(int)]
     starts = np.unique(np.searchsorted(ranked, cuts, side="left"))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
+import sklearn
 
 from hingeline.estimators.calibration import fit_temperature
 from hingeline.estimators.cross_validation import HeldOut
@@ -20,7 +20,7 @@ def judge_of(scoring: Any, data: Arrays, row_weights: np.ndarray | None) -> Call
     """A scorer is given the `row_weights`. The default score counts class weights too, as the fit does."""
     if scoring is None:
         return lambda held: merit(data.labels[held.rows], held.scores, data.weights[held.rows])
-    scorer = get_scorer(scoring)
+    scorer = sklearn.metrics.get_scorer(scoring)  # imported here, as loading a model does without
 
     def judge(held: HeldOut) -> float:
         model, y = _FoldModel(**vars(held.objective), probability=True), data.classes[data.labels[held.rows]]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 _ROWS_PER_FEATURE = 100  # with more different rows than this, a linear model cannot learn any by heart
+_BLOCK = 10_000  # rows copied at a time
 _RARE = 0.1  # rows are copies if chance explains less than this share of their repeats
 _STRAY_SHARE = 0.02  # of the mistakes that guessing would make
 
@@ -18,13 +19,18 @@ def copies(X: Any, owners: np.ndarray, free_form: np.ndarray) -> np.ndarray | No
     """
     factors = np.random.default_rng(0).uniform(1, 2, X.shape[1])
     # BLAS may round the same row differently in different places.
-    prints = X @ factors if sparse.issparse(X) else np.einsum("ij,j->i", X, factors)
+    blocks = (X[start : start + _BLOCK] for start in range(0, X.shape[0], _BLOCK))
+    prints = np.concatenate(
+        [B @ factors if sparse.issparse(B) else np.einsum("ij,j", B, factors) for B in blocks]
+    )
     n_rows, n_different = len(prints), len(np.unique(prints))
     if n_different == n_rows or n_different > _ROWS_PER_FEATURE * X.shape[1]:
         return None
     _, firsts, numbers, counts = np.unique(prints, return_index=True, return_inverse=True, return_counts=True)
     expected = np.full(n_different, float(n_rows))  # if the columns were independent
-    for values, is_free in zip(_column_values(X[firsts], owners), free_form, strict=True):
+    parts = np.split(firsts, range(_BLOCK, n_different, _BLOCK))
+    by_column = np.hstack([_column_values(X[part], owners) for part in parts])
+    for values, is_free in zip(by_column, free_form, strict=True):
         levels = np.unique(values, return_inverse=True)[1]
         expected *= (np.bincount(levels, counts)[levels] / n_rows) ** (1 + is_free)
     is_copied = (counts > 1) & (expected < _RARE * counts)

@@ -4,7 +4,6 @@ import numbers
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from hingeline.estimators.certified import CertifiedClassifier, objective_of, settings_of
@@ -57,7 +56,7 @@ class LinearSVMCV(CertifiedClassifier):
         "Cs": [Interval(numbers.Integral, 1, None, closed="left"), "array-like"],
         "loss": [StrOptions({"auto", "hinge", "squared_hinge"})],
         "cv": ["cv_object"],
-        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+        "scoring": [str, callable, None],
     }
 
     def __init__(

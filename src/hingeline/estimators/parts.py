@@ -7,6 +7,8 @@ from hingeline.metrics import Scorecard
 if TYPE_CHECKING:
     from hingeline.tables.encoder import Encoder
 
+_GUESSING_AUC, _RARELY_F1 = 0.56, 0.15
+
 # How the rows behind ``held_out_`` were split, by its word for it.
 SPLITS = {
     "shuffled": "shuffled",
@@ -15,6 +17,21 @@ SPLITS = {
     "time": "each predicted from earlier rows",
     "given": "as given",
 }
+
+
+def advice(result: dict[str, Any], loss: str) -> str | None:
+    """What to say of figures that show a model to be of little use. `positive` is a class's name."""
+    if result["auc"] is None:
+        return None
+    if result["auc"] < _GUESSING_AUC:
+        remedy = " On imbalanced classes, try --loss squared_hinge." if loss == "hinge" else ""
+        return f"The model ranks the rows hardly better than guessing does.{remedy}"
+    if result["positive"] is not None and (result["f1"] or 0) < _RARELY_F1 and not result["threshold"]:
+        return (
+            f"The model ranks {result['positive']!r} better than chance, but rarely predicts it. "
+            "To catch more of it, at the price of false alarms, train with --threshold f1."
+        )
+    return None
 
 
 class Parts(NamedTuple):

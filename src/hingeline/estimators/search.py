@@ -18,10 +18,11 @@ from hingeline.estimators.judging import first_best, judge_of, mean_scores
 from hingeline.training import Arrays, Objective, Settings, session
 
 BUDGET = 3e8  # the work of one pass over its rows, summed over all fits on folds
-_FINAL_FITS = 2  # the budget is at least this many fits on all rows
+_FINAL_FITS = 2  # a search may cost this many fits on all rows, if that is more
 _MEASURING_SHARE = 0.3  # of the budget, where the held-out score needs fits of its own
 _MOST_ROWS = 40_000  # more would not change the choice
-_PROBED_ROWS = 2000
+_FEWEST_ROWS = 2000  # to score a model on, or to count the work by
+_ROWS_PER_CLASS = 5  # the least in a sample, on average
 _FIRST_FITS, _LATER_FITS = 5, 3  # in the first climb, and in one that starts near its top
 _USUAL = (0.2, 0.6)  # the part of the default range of C where a climb starts
 # Ramps and the hinge make a fit slower, so each must raise the score by this much.
@@ -73,26 +74,29 @@ class Search:
 
     def plan(self, data: Arrays, row_weights: np.ndarray | None, folds: list[Fold], every_fold: bool) -> Plan:
         """With `every_fold`, the held-out score comes from all of them whatever that costs."""
-        row_work, n_rows = self._row_work(data), len(data.labels)
-        rows = max(BUDGET / row_work, _FINAL_FITS * n_rows)  # that all fits together can visit
-        if n_rows * self.n_fits * len(folds) <= rows and n_rows <= _MOST_ROWS:
+        n_rows, n_folds = len(data.labels), len(folds)
+        rows = BUDGET / self._row_work(data)  # that all fits together can visit
+        if n_rows * self.n_fits * n_folds <= rows and n_rows <= _MOST_ROWS:
             return Plan(data, row_weights, folds, [])
-        share = _MEASURING_SHARE if self.n_fits > 1 else 1
-        n_measured = int(np.clip(min(share * rows, 10 * _MOST_ROWS) // n_rows, 1, len(folds)))
-        measured = folds if every_fold else folds[: min(n_measured, max(1, len(folds) - (self.n_fits > 1)))]
-        rows = min((1 - _MEASURING_SHARE) * rows / self.n_fits, _MOST_ROWS)
+        affordable = min(_MEASURING_SHARE * rows, 10 * _MOST_ROWS) // n_rows
+        measured = folds if every_fold else folds[: max(1, min(int(affordable), n_folds - 1))]
         others = folds[len(measured) :] or folds[-1:]
-        if rows >= n_rows:
-            return Plan(data, row_weights, others[: int(rows // n_rows)], measured)
-        seed, size = self.settings.seed, max(int(rows), 10 * len(data.classes))
-        train, test = (
-            sample(part, data.labels, n, seed)
-            for part, n in zip(others[0], (size, max(size // 2, _PROBED_ROWS)), strict=True)
-        )
-        kept, factors = np.append(train[0], test[0]), np.append(train[1], test[1])
-        fold = Fold(*np.split(np.arange(len(kept)), [len(train[0])]))
-        weighted = factors if row_weights is None else factors * row_weights[kept]
-        return Plan(_part(data, kept, factors), None if (weighted == 1).all() else weighted, [fold], measured)
+        rows = min((1 - _MEASURING_SHARE) * max(rows, _FINAL_FITS * n_rows) / self.n_fits, _MOST_ROWS)
+        if rows >= n_rows or self.n_fits == 1:
+            return Plan(data, row_weights, others[: max(1, int(rows // n_rows))], measured)
+        return Plan(*self._sampled(data, row_weights, others[0], int(rows)), measured)
+
+    def _sampled(
+        self, data: Arrays, row_weights: np.ndarray | None, fold: Fold, size: int
+    ) -> tuple[Arrays, np.ndarray | None, list[Fold]]:
+        """A copy of about `size` of the fold's training rows, followed by some of its test rows."""
+        size = max(size, _ROWS_PER_CLASS * len(data.classes))
+        train = sample(fold.train, data.labels, size, self.settings.seed)
+        test = sample(fold.test, data.labels, max(size // 2, _FEWEST_ROWS), self.settings.seed)
+        kept, factors = map(np.concatenate, zip(train, test, strict=True))
+        weights = factors if row_weights is None else factors * row_weights[kept]
+        folds = [Fold(*np.split(np.arange(len(kept)), [len(train[0])]))]
+        return _part(data, kept, factors), None if (weights == 1).all() else weights, folds
 
     def trials(self, plan: Plan) -> list[Trial]:
         """Those that should win a tie come first."""
@@ -122,11 +126,12 @@ class Search:
             high = min(low + 1, len(grid) - 1)
         if not isinstance(self.Cs, numbers.Integral):
             low, high = 0, len(grid) - 1
+        kept = slice(0 if plan.measured else None)  # the scores are needed only for the held-out figures
         tried: dict[int, Trial] = {}
         steps, usual = list(range(low, high + 1)), high
         while steps:
             path = [replace(objective, C=grid[step]) for step in steps]
-            verdicts = validation.run(path, lambda held: (score(held), held.scores.astype(np.float32)))
+            verdicts = validation.run(path, lambda held: (score(held), held.scores[kept].astype(np.float32)))
             for step, each, by_fold in zip(steps, path, zip(*verdicts, strict=True), strict=True):
                 merits, scores = zip(*by_fold, strict=True)
                 tried[step] = Trial(ramps, each, handicap, np.array(merits), list(scores))
@@ -138,7 +143,7 @@ class Search:
         return trials
 
     def _row_work(self, data: Arrays) -> float:
-        rows, factors = sample(data.weights.nonzero()[0], data.labels, _PROBED_ROWS, self.settings.seed)
+        rows, factors = sample(data.weights.nonzero()[0], data.labels, _FEWEST_ROWS, self.settings.seed)
         probe = _part(data, rows, factors)
         probe = probe._replace(X=self.add_ramps(probe.X)) if self.add_ramps else probe
         with session(replace(self.objective, loss=self.losses[0]), probe, self.settings) as opened:

@@ -28,7 +28,9 @@ class Trained(NamedTuple):
 def train(training: TrainingSet, estimator: Any, choices: Choices) -> Trained:
     """Read all rows into memory and fit a copy of the estimator."""
     choices.check(len(training.labels.names))
-    rows, encoder = training.whole(), getattr(training, "encoder", None)
+    if (encoder := getattr(training, "encoder", None)) is None and choices.ramps is True:
+        raise ValueError("--ramps is for the columns of a table, and this data is read as a matrix.")
+    rows = training.whole()
     labels = np.searchsorted(training.labels.values, rows.y)
     related = Related(training.groups, training.times)
     if choices.cv != 0 and related.groups is None and related.times is None:

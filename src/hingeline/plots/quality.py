@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.estimators.parts import SPLITS
+from hingeline.estimators.parts import SPLITS, advice
 from hingeline.plots.page import Markup, cards, picture, section, table, tag
 from hingeline.plots.ranking import draw_curves
 
@@ -15,7 +15,7 @@ _MISTAKES_LISTED = 15
 _CLASSES_LISTED = 15  # the others are a click away
 
 
-def held_out_section(result: dict[str, Any], giveaways: list[str], in_full: bool) -> Markup:
+def held_out_section(result: dict[str, Any], giveaways: list[str], loss: str, in_full: bool) -> Markup:
     folds = f"{result['folds']} folds" if result["folds"] > 1 else "one fold"
     warnings = [
         tag(
@@ -32,6 +32,7 @@ def held_out_section(result: dict[str, Any], giveaways: list[str], in_full: bool
         f"{folds}, {SPLITS[result['split']]}. The baseline always answers with the commonest class.",
         *warnings,
         _cards(result),
+        *([tag("p", said, class_="warning")] if (said := advice(result, loss)) else []),
         *(_details(result) if in_full else ()),
     )
 
@@ -62,13 +63,6 @@ def _details(result: dict[str, Any]) -> Iterator[Markup]:
         if result["threshold"]:
             yield tag(
                 "p", f"The model says {result['labels'][1]!r} above a score of {result['threshold']:.3g}."
-            )
-        elif result["f1"] < 0.2 and result["auc"] > 0.6:
-            yield tag(
-                "p",
-                f"The model ranks {result['positive']!r} better than chance, but rarely predicts it. "
-                "To catch more of it, at the price of false alarms, train with --threshold f1.",
-                class_="warning",
             )
         yield picture("The ROC and precision-recall curves", partial(draw_curves, result))
     yield tag(

@@ -31,7 +31,8 @@ def write_report(
     whole, is_table = subject(model), hasattr(model, "encoder_")
     estimator, summary, sections = whole.estimator, getattr(model, "summary_", {}), []
     if held_out := quality(model):
-        sections.append(held_out_section(held_out, summary.get("giveaways", []), in_full=X is None))
+        loss = getattr(estimator, "loss_", estimator.loss)
+        sections.append(held_out_section(held_out, summary.get("giveaways", []), loss, in_full=X is None))
     if X is not None:
         X = encoded(model, X) if is_table else X
         sections.append(given_section(quality(model, X, y) or {}))
