@@ -32,9 +32,9 @@ def generated_table(rows: int, columns: int, classes: int) -> Data:
     return Data((centres[y] + random.normal(size=(rows, columns))) @ mixing, y)
 
 
-def generated_text(rows: int, words: int, classes: int, length: int = 80) -> Data:
+def generated_text(rows: int, words: int, classes: int, length: int = 80, seed: int = 0) -> Data:
     """Tf-idf of documents whose words follow Zipf's law, a fifth of them by the class's own ranking."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     y = random.permutation(np.arange(rows) % classes)
     ranks = (words ** random.random((rows, length))).astype(np.int32) - 1
     topical = random.random((rows, length)) < 0.2

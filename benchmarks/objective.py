@@ -19,22 +19,27 @@ def objective(
     penalty: str = "l2",
     l1_ratio: float = 0.5,
     max_norm: float | None = None,
+    scale: Any = 1.0,
     **_how_to_solve: Any,
 ) -> float:
     """P(W, b) in float64. Options are named as in `LinearSVM`; rows of `coef` follow the sorted labels.
 
     A model outside the feasible set is first scaled into it, where that is possible: down to `max_norm`,
-    or, under the hard margin, until its tightest row lies on the margin.
+    or, under the hard margin, until its tightest row lies on the margin. The penalty is on `coef * scale`.
     """
     coef = np.atleast_2d(np.asarray(coef, dtype=np.float64))
     if max_norm is not None:
-        coef = coef * (max_norm / np.maximum(np.linalg.norm(coef, axis=1, keepdims=True), max_norm))
-    margins = _margins(X @ coef.T + intercept, np.unique(y, return_inverse=True)[1], multi_class)
+        coef = coef * (max_norm / np.maximum(np.linalg.norm(coef * scale, axis=1, keepdims=True), max_norm))
+    y, scores = np.unique(y, return_inverse=True)[1], X @ coef.T + intercept
+    if len(coef) > 1 and multi_class != "ovr":  # only differences count, and a huge score would drown them
+        for i in np.flatnonzero(np.abs(scores).max(axis=1) > 1e6 * delta):
+            scores[i] = X[[i]] @ (coef - coef[y[i]]).T + intercept
+    margins = _margins(scores, y, multi_class)
     share = {"l2": 0.0, "l1": 1.0, "elasticnet": l1_ratio}[penalty]
     if float(C) == np.inf:
-        return _penalty(coef * (delta / margins.min()), share) if margins.min() > 0 else np.inf
+        return _penalty(coef * scale * (delta / margins.min()), share) if margins.min() > 0 else np.inf
     losses = np.maximum(0.0, delta - margins) ** {"hinge": 1, "squared_hinge": 2}[loss]
-    return float(C * np.sum(sample_weight * losses.sum(axis=1))) + _penalty(coef, share)
+    return float(C * np.sum(sample_weight * losses.sum(axis=1))) + _penalty(coef * scale, share)
 
 
 def _margins(scores: np.ndarray, y: np.ndarray, multi_class: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Errors that callers may want to catch by name."""
+"""Errors and warnings that callers may want to catch by name."""
 
 from typing import Any
 
@@ -17,4 +17,17 @@ class NotSeparableError(ValueError):
         return (
             f"The classes are not linearly separable: {len(self.rows)} rows, listed in this error's "
             "`rows`, cannot be separated even on their own. Use a finite C."
+        )
+
+
+class ConstantModelWarning(UserWarning):
+    """The optimal model has no weights, and so gives every row the same scores."""
+
+    @classmethod
+    def advising(cls, class_weight: Any) -> "ConstantModelWarning":
+        other = "a larger C" if class_weight == "balanced" else 'class_weight="balanced"'
+        return cls(
+            "The optimal weights are all 0, so every row gets the same scores. The hinge loss does this "
+            "where imbalanced classes overlap, or the penalty outweighs it. "
+            f'Use loss="squared_hinge", or {other}.'
         )

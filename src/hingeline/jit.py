@@ -49,6 +49,11 @@ def scalar_kernel(function: Function) -> Function:
     return _compile(function, {**OPTIONS, "fastmath": {"contract"}, "_nrt": False})
 
 
+def exact_kernel(function: Function) -> Function:
+    """A lean kernel that rounds each operation as it is written, which compensated sums rely on."""
+    return _compile(function, {**OPTIONS, "fastmath": False, "_nrt": False})
+
+
 def inline(function: Function) -> Function:
     """A piece of a kernel: called from compiled code only, and merged into its caller by LLVM."""
     return cast(Function, numba.njit(**INLINE_OPTIONS)(function))

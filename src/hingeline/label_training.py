@@ -7,13 +7,13 @@ Panels of labels go to ``solvers.labels``. What that cannot solve, or solves too
 import math
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from hingeline.jit import clock
 from hingeline.matrix.simd import LANES
 from hingeline.problem.multipliers import DenseMultipliers, Entries, SparseMultipliers
 from hingeline.problem.problem import Problem
@@ -112,7 +112,7 @@ class LabelTrainer:
 
     def _interrupted(self) -> bool:
         settings = self.settings
-        return settings.cancelled() or time.perf_counter() - settings.began >= (settings.max_time or math.inf)
+        return settings.cancelled() or clock() - settings.began >= (settings.max_time or math.inf)
 
 
 def _panels_apply(objective: Objective, settings: Settings) -> bool:
@@ -122,6 +122,8 @@ def _panels_apply(objective: Objective, settings: Settings) -> bool:
 
 def _panels_look_cheaper(problem: Problem, tuning: Tuning, width: int) -> bool:
     """On few labels of small problems, or of tall ones whose classes overlap, Newton's method wins."""
+    if problem.outliers or len(problem.heavy):  # only the general solvers treat them
+        return False
     if width < LANES // 2 and costs.is_small(problem, tuning):
         return False
     if not (problem.dense or costs.can_factor(problem, tuning)) or problem.n_rows < problem.n_features:
@@ -190,13 +192,13 @@ def _batches(labels: Sequence[Label], n_threads: int, settings: Settings) -> Ite
     size = min(max(len(panels) // (4 * n_threads), 1), _BATCH)
     for first in range(0, len(panels), size):
         part = [(numbers, [labels[k] for k in numbers]) for numbers in panels[first : first + size]]
-        yield _Batch(part, alone, time.perf_counter() - settings.began)
+        yield _Batch(part, alone, clock() - settings.began)
 
 
 def _run_batch(
     objective: Objective, X: Any, weights: np.ndarray, task: Callable[..., Any], batch: _Batch
 ) -> list[Any]:
-    settings = replace(batch.settings, began=time.perf_counter() - batch.elapsed)
+    settings = replace(batch.settings, began=clock() - batch.elapsed)
     with team(1) as thread:
         trainer = LabelTrainer(objective, X, weights, settings, thread, LANES)
         return [(numbers, task(trainer, labels)) for numbers, labels in batch.panels]

@@ -1,7 +1,6 @@
 """The one way in: ``fit(objective, data, settings, warm)``, or a ``Session`` for several fits on one X."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hingeline.backends.cpu.arrays import Arrays
+from hingeline.jit import clock
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.objective import Objective
 from hingeline.problem.problem import Problem
@@ -69,7 +69,7 @@ def fit(objective: Objective, data: Data, settings: Settings, warm: WarmStart | 
 
 @contextmanager
 def session(objective: Objective, data: Data, settings: Settings) -> Iterator["Session"]:
-    settings = replace(settings, began=settings.began or time.perf_counter())
+    settings = replace(settings, began=settings.began or clock())
     with (
         team(settings.n_jobs) as threads,
         data.open(objective, threads, settings.tuning.compression) as problem,

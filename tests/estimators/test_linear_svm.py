@@ -48,7 +48,10 @@ def spoiled(value, storage=np.asarray):
         ((X, Y[:-1]), "inconsistent numbers"),
         ((X, Y, -np.ones(60)), "Negative values"),
         ((X, Y, np.zeros(60)), "weights are zero"),
-        ((sparse.csr_array(([1.0, 1.0], [0, 9], [0, 1, 2]), shape=(2, 3)), [0, 1]), "outside its 3 columns"),
+        (
+            (sparse.csr_array(([1.0, 1.0], [0, 9], [0, 1, 2]), shape=(2, 3)), [0, 1]),
+            "index 9, outside 0 to 2",
+        ),
     ],
 )
 def test_bad_input_is_named_and_the_model_survives(arguments, message):

@@ -53,7 +53,10 @@ def test_grams_of_signed_weights(pair, count):
 def test_moments_norms_and_copies(pair):
     matrix, X = pair
     weights, rows, columns = np.linspace(0, 2, 400), np.array([7, 3]), np.array([0, 5])
-    assert_allclose(matrix.column_moments(ROWS, weights), [weights @ X, weights @ X**2], atol=1e-9)
+    *sums, nonzeros, log_sum, largest = matrix.column_sums(ROWS, weights)
+    assert_allclose(sums, [weights @ X, weights @ X**2], atol=1e-9)
+    assert_allclose([nonzeros, largest], [(X[1:] != 0).sum(axis=0), np.abs(X[1:]).max(axis=0)])
+    assert_allclose(log_sum, np.floor(np.log2(np.where(X == 0, 1, np.abs(X))))[1:].sum(axis=0))
     assert_allclose(matrix.squared_norms(ROWS), (X**2).sum(axis=1))
     assert_allclose(sparse.csr_array(matrix.take(rows, 1.0)).toarray(), np.column_stack([X[rows], [1, 1]]))
     assert_allclose(matrix.subset(columns=columns).squared_norms(ROWS), (X[:, columns] ** 2).sum(axis=1))

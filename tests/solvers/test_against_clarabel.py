@@ -113,7 +113,10 @@ def test_threads_share_the_sweeps_over_wide_sparse_rows():
 def test_a_slow_coordinate_fit_hands_over():
     X, y = blobs(5, 150, 400, spread=20.0)
     X[:, :60] *= np.logspace(2, 5, 60)
-    assert check(X, y).report_.solver == "coordinate+newton"
+    assert (
+        check(X, y, tuning={"heavy_columns": False, "joint_step": False}).report_.solver
+        == "coordinate+newton"
+    )
 
 
 @pytest.mark.parametrize(
@@ -169,7 +172,7 @@ def test_a_rescaled_model_has_the_objective_that_is_reported(form):
     short = 0.999 * np.column_stack([model.coef_, model.intercept_])
     data = Arrays(X, y.astype(np.int32), np.ones(61), model.classes_)
     with session(Objective(**problem_options), data, Settings()) as opened:
-        certificate = Certificate(opened.problem)
+        certificate = Certificate(opened.problem, 1e-4)
         certificate.update(short, np.ones(len(certificate.primal), bool), rescaling=True)
     found, before = (
         objective(X, y, each[:, :-1], each[:, -1], **problem_options) for each in (certificate.model, short)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from benchmarks.soak import outcome
+from benchmarks.soak.cases import draw
+from benchmarks.soak.checks import outcome
 from hingeline import LinearSVM
 from tests.oracle import blobs
 
@@ -107,4 +108,4 @@ def test_the_multipliers_rebuild_the_weights(multi_class, solver):
 
 @pytest.mark.parametrize("seed", [*range(60), 77, 117, 302, 599, 763, 1196, 1203])
 def test_a_slice_of_the_soak(seed):
-    assert outcome(seed) in ("converged", "refused: not separable", "refused: max_norm too small")
+    assert outcome(draw(seed))[0] in ("converged", "refused: not separable", "refused: max_norm too small")

@@ -1,7 +1,6 @@
 """What LinearSVM and LinearSVMCV share: from parameters to a problem, and from its solution to attributes."""
 
 import numbers
-import time
 import warnings
 from typing import Any, ClassVar
 
@@ -12,8 +11,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from hingeline.errors import ConstantModelWarning
 from hingeline.estimators.base import dense_coef, lazy_on_dask
 from hingeline.estimators.calibration import CalibratedClassifier
+from hingeline.jit import clock
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.penalty import PENALTIES
 from hingeline.training import Objective, Settings, Solution, Tuning, WarmStart
@@ -114,7 +115,9 @@ class CertifiedClassifier(CalibratedClassifier):
         self.objective_, self.gap_, self.n_iter_ = report.primal, report.gap, report.iterations
         self.converged_, self.report_ = report.status == "converged", report
         if not self.converged_:
-            warnings.warn(report.shortfall(self.tol), ConvergenceWarning, stacklevel=3)
+            warnings.warn(report.shortfall(self), ConvergenceWarning, stacklevel=3)
+        elif getattr(self, "loss_", self.loss) == "hinge" and not abs(self.coef_).sum():
+            warnings.warn(ConstantModelWarning.advising(self.class_weight), stacklevel=3)
 
 
 def objective_of(estimator: Any, **changes: Any) -> Objective:
@@ -131,7 +134,7 @@ def settings_of(estimator: Any) -> Settings:
         **given,
         seed=seed,
         verbose=verbose,
-        began=time.perf_counter(),
+        began=clock(),
         tuning=getattr(estimator, "tuning", Tuning()),
     )
 

@@ -71,7 +71,7 @@ class CrossValidation:
         if self.shortfalls and final.status == "converged":
             worst = max(self.shortfalls, key=lambda report: report.gap)
             summary = f"The final model converged, but {len(self.shortfalls)} of the fits on folds did not."
-            warnings.warn(f"{summary} {worst.shortfall(self.settings.tol)}", ConvergenceWarning, stacklevel=3)
+            warnings.warn(f"{summary} {worst.shortfall(self.settings)}", ConvergenceWarning, stacklevel=3)
 
     def _follow(
         self, path: Sequence[Objective], settings: Settings, judge: Callable[[HeldOut], Any], number: int

@@ -234,7 +234,7 @@ class MultiLabelSVM(MultiOutputMixin, LinearClassifier):
 
     def _warn(self, found: list[Tuned]) -> None:
         if not self.converged_:
-            warnings.warn(self.report_.shortfall(self.tol), ConvergenceWarning, stacklevel=3)
+            warnings.warn(self.report_.shortfall(self), ConvergenceWarning, stacklevel=3)
         elif not all(tuned.folds_converged for tuned in found):
             message = "Some fits on folds stopped early, so thresholds and probabilities may be poorly tuned."
             warnings.warn(f"{message} Raise max_time or max_iter.", ConvergenceWarning, stacklevel=3)

@@ -103,17 +103,34 @@ def gram_diagonals(
 
 
 @lean_kernel
-def column_moments(
-    X: Storage, first: int, weights: np.ndarray, sums: np.ndarray, squares: np.ndarray
-) -> None:
-    """sums += weights @ X[first:][: len(weights)], and squares likewise for X ** 2"""
+def column_sums(X: Storage, first: int, weights: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
+    """With Z = X[first:][: len(weights)] less its rows of no weight:
+
+    sums += weights @ Z, weights @ Z ** 2
+    counts += (Z != 0).sum(axis=0), the sum of Z's biased exponents
+    counts[2] = the bits of abs(Z).max(axis=0); unlike a maximum of floats, this vectorises
+    """
+    total, squares, nonzeros, exponents, peak = sums[0], sums[1], counts[0], counts[1], counts[2]
     for r in range(len(weights)):
-        weight = weights[r]
+        weight, mask = weights[r], (2**63 - 1) * (weights[r] > 0)
         start, stop = span(X, first + r)
         for p in range(start, stop):
-            value = entry(X, first + r, p)
-            sums[column(X, p)] += weight * value
-            squares[column(X, p)] += weight * value * value
+            j, value = column(X, p), entry(X, first + r, p)
+            bits = np.float64(value).view(np.int64) & mask
+            total[j] += weight * value
+            squares[j] += weight * value * value
+            nonzeros[j] += bits != 0
+            exponents[j] += bits >> 52
+            peak[j] = max(peak[j], bits)
+
+
+@lean_kernel
+def take_columns(X: Storage, start: int, stop: int, places: np.ndarray, out: np.ndarray) -> None:
+    """out[start:stop, places[j]] = X[start:stop, j], for each j whose place is not negative"""
+    for i in range(start, stop):
+        for p in range(*span(X, i)):
+            if places[column(X, p)] >= 0:
+                out[i, places[column(X, p)]] = entry(X, i, p)
 
 
 @lean_kernel

@@ -36,11 +36,24 @@ class Matrix:
         """A view that reads this matrix as ``(X - shift) * factor``."""
         if not self.storage.plain:
             shift, factor = self.storage.shift + shift / self.storage.factor, self.storage.factor * factor
-        plain = not shift.any() and bool((factor == 1).all())
+        plain = not (shift.any() or len(self.storage.limit)) and bool((factor == 1).all())
         return replace(self, storage=self.storage._replace(plain=plain, shift=shift, factor=factor))
+
+    def moderated(self, limit: np.ndarray, moderation: np.ndarray) -> "Matrix":
+        """A view in which row i's cells beyond ``limit`` are ``moderation[i]`` times as large."""
+        d, storage = self.shape[1], self.storage._replace(limit=limit, moderation=moderation)
+        return replace(self, storage=storage).transformed(np.zeros(d), np.ones(d))
 
     def untransformed(self) -> "Matrix":
         return replace(self, storage=self.storage._replace(plain=True))
+
+    def plain_but_for(self, ignored: np.ndarray) -> "Matrix":
+        """For a reader that ignores these columns: the quicker, untransformed view if the others allow it."""
+        X = self.storage
+        if X.plain:
+            return self
+        changed = (X.shift != 0) | (X.factor != 1) | (X.limit < np.inf if len(X.limit) else False)
+        return self if np.delete(changed, ignored).any() else self.untransformed()
 
     def split_rows(self, parts: int) -> list[int]:
         """Bounds of row ranges that hold about the same number of entries."""
@@ -107,16 +120,27 @@ class Matrix:
         kernels.gram_diagonals(self.storage, rows, weights, groups, bias, out)
         return out
 
-    def column_moments(self, rows: slice, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted sum and sum of squares of each column."""
-        sums, squares = np.zeros(self.shape[1]), np.zeros(self.shape[1])
-        kernels.column_moments(self.storage, rows.start, weights[rows], sums, squares)
-        return sums, squares
+    def column_sums(self, rows: slice, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each column's weighted sum and sum of squares, non-zeros, their sum of log2, and its largest."""
+        sums, counts = np.zeros((2, self.shape[1])), np.zeros((3, self.shape[1]), np.int64)
+        kernels.column_sums(self.storage, rows.start, weights[rows], sums, counts)
+        return *sums, counts[0], counts[1] - 1023 * counts[0], counts[2].view(np.float64)
 
     def squared_norms(self, rows: slice) -> np.ndarray:
         out = np.empty(rows.stop - rows.start)
         kernels.squared_norms(self.storage, rows.start, out)
         return out
+
+    def cells_beyond(self, rows: slice, limit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows, columns and stored values of the cells that are larger than their column's limit."""
+        columns = np.flatnonzero(limit < np.inf)
+        stored = self.stored()[rows, columns]
+        cells = sparse.coo_array(
+            np.where(abs(stored) > limit[columns], stored, 0) if self.is_dense else stored
+        )
+        beyond = np.abs(cells.data) > limit[columns[cells.col]]
+        found = rows.start + cells.row[beyond].astype(np.intp)
+        return found, columns[cells.col[beyond]], cells.data[beyond].astype(np.float64)
 
     def gaps_per_column(self, rows: slice, counted: np.ndarray) -> np.ndarray:
         """How many of the ``counted`` rows do not store each column."""
@@ -132,9 +156,13 @@ class Matrix:
             out = np.empty((len(rows), self.shape[1] + 1))
             kernels.gather(self.storage, rows.astype(np.int32), np.ones(len(rows)), bias, out)
             return out
-        X, part = self.storage, self._stored()[rows].astype(np.float64)
+        X, part = self.storage, self.stored()[rows].astype(np.float64)
         if not X.plain:
-            part.data = (part.data - X.shift[part.indices]) * X.factor[part.indices]
+            factor = X.factor[part.indices]
+            if len(X.limit):
+                beyond = np.abs(part.data) > X.limit[part.indices]
+                factor[beyond] *= X.moderation[rows].repeat(np.diff(part.indptr))[beyond]
+            part.data = (part.data - X.shift[part.indices]) * factor
         return sparse.hstack([part, sparse.csr_array(np.full((len(rows), 1), bias))], format="csr")
 
     def packed(self, rows: np.ndarray) -> "Matrix":
@@ -144,11 +172,26 @@ class Matrix:
         return as_matrix(out)
 
     def subset(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> "Matrix":
-        """A copy of some rows or columns, read through the same shift and factor."""
-        X, stored = self.storage, self._stored()
-        stored = stored if rows is None else stored[rows]
-        part = as_matrix(stored if columns is None else stored[:, columns])
-        kept = slice(None) if columns is None else columns
+        """A copy of some rows or columns, read in the same way."""
+        stored = self.stored() if rows is None else self.stored()[rows]
+        return self.read_alike(stored if columns is None else stored[:, columns], rows, columns)
+
+    def stored_columns(self, rows: slice, columns: np.ndarray) -> np.ndarray:
+        """A dense copy of a few columns of ``stored``, filled in these rows only."""
+        out = np.zeros((self.shape[0], len(columns)))
+        if self.is_dense:
+            out[rows] = self.storage.values[rows, columns]
+        else:
+            places = np.full(self.shape[1], -1, np.int32)
+            places[columns] = np.arange(len(columns))
+            kernels.take_columns(self.untransformed().storage, rows.start, rows.stop, places, out)
+        return out
+
+    def read_alike(self, stored: Any, rows: np.ndarray | None, columns: np.ndarray | None) -> "Matrix":
+        """A copy of some stored rows or columns, under this matrix's transformation."""
+        X, part, kept = self.storage, as_matrix(stored), slice(None) if columns is None else columns
+        if len(X.limit):
+            part = part.moderated(X.limit[kept], X.moderation if rows is None else X.moderation[rows])
         return part if X.plain else part.transformed(X.shift[kept], X.factor[kept])
 
     def has_repeated_entries(self, rows: slice) -> bool:
@@ -161,7 +204,8 @@ class Matrix:
             raise ValueError(f"The sparse matrix X holds a column index outside its {self.shape[1]} columns.")
         return repeated
 
-    def _stored(self) -> Any:
+    def stored(self) -> Any:
+        """The values before any transformation, as an array or a SciPy CSR array."""
         X = self.storage
         if isinstance(X, Dense):
             return X.values

@@ -2,6 +2,8 @@
 
 A kernel reads row ``i`` as ``for p in range(*span(X, i)): column(X, p), entry(X, i, p)``. Entries come out
 as ``(stored - shift[column]) * factor[column]`` unless ``X.plain``, so standardising never copies X.
+Where ``X.limit`` is not empty, an entry stored beyond its column's limit is also multiplied by
+``X.moderation[i]`` (problem/outliers.py).
 """
 
 from collections.abc import Callable
@@ -19,6 +21,8 @@ class Dense(NamedTuple):
     plain: bool
     shift: np.ndarray
     factor: np.ndarray
+    limit: np.ndarray = np.empty(0)
+    moderation: np.ndarray = np.empty(0)
 
 
 class Csr(NamedTuple):
@@ -28,6 +32,8 @@ class Csr(NamedTuple):
     factor: np.ndarray
     indices: np.ndarray  # uint32: unsigned indices spare Numba's wraparound test
     indptr: np.ndarray  # uint64
+    limit: np.ndarray = np.empty(0)
+    moderation: np.ndarray = np.empty(0)
 
 
 Storage = Dense | Csr
@@ -56,9 +62,14 @@ _stored = _per_storage(lambda X, i, p: X.values[np.uint64(i), p], lambda X, i, p
 
 @inline
 def entry(X: Storage, i: int, p: int) -> float:
+    value = _stored(X, i, p) + 0.0
     if X.plain:
-        return _stored(X, i, p) + 0.0
-    return (_stored(X, i, p) - X.shift[column(X, p)]) * X.factor[column(X, p)]
+        return value
+    j = column(X, p)
+    scaled = (value - X.shift[j]) * X.factor[j]
+    if len(X.limit):
+        return scaled * (X.moderation[np.uint64(i)] if abs(value) > X.limit[j] else 1.0)
+    return scaled
 
 
 @inline

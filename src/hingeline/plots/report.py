@@ -163,7 +163,7 @@ def _certificate(estimator: Any) -> Markup:
         "Training",
         "The gap proves how close the fit came to the best possible value of its objective. "
         "It says nothing about how well the model predicts.",
-        *([] if estimator.converged_ else [tag("p", report.shortfall(estimator.tol), class_="warning")]),
+        *([] if estimator.converged_ else [tag("p", report.shortfall(estimator), class_="warning")]),
         cards(figures),
         picture("The gap as the fit went on", lambda figure: convergence(estimator, ax=figure.gca())),
     )

@@ -16,7 +16,10 @@ def balancing_factors(form: Form, flows: np.ndarray) -> np.ndarray:
         return np.ones_like(flows)
     if form.coupled:
         kept = flows.copy()
-        surplus = flows.sum(axis=0) - flows.sum(axis=1)
+        sent, received = flows.sum(axis=0), flows.sum(axis=1)
+        surplus = sent - received
+        # Its sum is rounding error, which would otherwise be left with any class, however small.
+        surplus -= surplus.sum() * (sent + received) / (2 * sent.sum() or 1.0)
         _cancel_paths(kept, surplus, *np.empty((2, len(flows)), np.intp))
         return np.divide(kept, flows, out=np.ones_like(flows), where=flows > 0)
     own = np.eye(len(flows), flows.shape[1], form.first_class, dtype=bool)

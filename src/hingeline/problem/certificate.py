@@ -6,14 +6,17 @@ import numpy as np
 
 from hingeline.problem.balance import balancing_factors
 from hingeline.problem.columns import EPSILON
-from hingeline.problem.dual import dual_bound, without_rounding
+from hingeline.problem.dual import dual_bound
+from hingeline.problem.outliers import OUTLYING
 from hingeline.problem.penalty import Norms, row_norms
 from hingeline.problem.problem import Problem
+from hingeline.problem.rounding import exact_sizes, plain_doubt, plain_sizes
 from hingeline.problem.rows import RESCALINGS
 from hingeline.problem.separability import refuse_if_bound_too_small, refuse_if_inseparable
 from hingeline.problem.sums import Evaluation
 
 _LEAST_GAIN = 1e-11  # of the objective, for a model whose zero loss no rounding can spoil
+_FIRST_CANDIDATES = 200  # constraints among which a witness is sought; twice as many each time
 _MOST_SAVED = 0.999
 _MARGIN_ROUNDING = 1e-13  # relative error of a margin, where the features' sizes are not known
 
@@ -27,8 +30,9 @@ class Bounds(NamedTuple):
 
 
 class Certificate:
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self.problem, self.tol = problem, tol
+        self._candidates = _FIRST_CANDIDATES
         self.model = np.zeros(problem.model_shape)
         self.primal = np.full(problem.form.n_blocks, np.inf)
         self.dual = np.zeros(problem.form.n_blocks)
@@ -41,9 +45,19 @@ class Certificate:
             return primal
         return max(0.0, 1 - float(self.dual.sum()) / primal)
 
-    def open_blocks(self, tol: float) -> np.ndarray:
+    @property
+    def closed(self) -> bool:
+        return self.gap <= self.tol
+
+    def open_blocks(self) -> np.ndarray:
         """The blocks whose own gap is above ``tol``."""
-        return self.dual < (1 - tol) * self.primal
+        return self.dual < (1 - self.tol) * self.primal
+
+    def of(self, simpler: Problem) -> "Certificate":
+        """For a simpler problem on the same rows, in which the blocks that are closed here need no work."""
+        part, closed = Certificate(simpler, self.tol), ~self.open_blocks()
+        part.primal[closed] = part.dual[closed] = self.primal[closed]
+        return part
 
     def update(
         self,
@@ -52,13 +66,13 @@ class Certificate:
         *,
         from_multipliers: bool = False,
         rescaling: bool = False,
-        final_gap: float = -1.0,
+        giving: bool = False,
     ) -> Bounds:
         """Evaluate these blocks of ``model``, which must satisfy the norm bound, and the rows' multipliers.
 
-        ``from_multipliers`` says that the weights are ``A' alpha``, which spares most of a pass over X.
+        ``from_multipliers`` says that the weights are ``A' alpha``, freshly summed in float64.
         ``rescaling``, for the soft hinge, also tries multiples of the model, whatever the norm bound.
-        A caller that stops at ``final_gap`` gives its model away on reaching it, which spares a copy.
+        With ``giving``, a model that closes the gap is kept rather than copied.
         """
         problem, form = self.problem, self.problem.form
         outputs = form.outputs_of(blocks)
@@ -66,11 +80,11 @@ class Certificate:
         evaluation = problem.evaluate(model, outputs)
         factors = balancing_factors(form, evaluation.flows)
         At_alpha = self._balanced_At_alpha(outputs, factors, model if from_multipliers else None)
-        dual = self._update_dual(model, blocks, outputs, evaluation, factors, At_alpha)
         primal, scale = self._best_multiple(model, blocks, outputs, evaluation, rescaling)
         better = blocks & (primal <= self.primal * (1 + 8 * EPSILON))  # among equals, the later is more exact
         self.primal[better] = primal[better]
-        if self.gap <= final_gap and better.all() and (scale == 1).all():
+        dual = self._update_dual(blocks, outputs, evaluation, factors, At_alpha)
+        if giving and self.closed and better.all() and (scale == 1).all():
             self.model = model
         else:
             for k in form.outputs_of(better):
@@ -141,18 +155,21 @@ class Certificate:
         # Aim past the margin by its rounding error, which C might make outweigh a tiny optimum.
         error: np.ndarray = _MARGIN_ROUNDING * margin
         if problem.moments is not None:
-            sizes = np.sqrt(problem.moments.mean_square * problem.n_rows)
-            sizes = sizes if problem.units.shift is None else sizes + np.abs(problem.units.scaled_shift)
+            sizes = problem.moments.largest  # solvers/moderation.py keeps outlying rows clear of the margin
+            sizes = (
+                sizes if problem.outliers is None else np.minimum(sizes, problem.outliers.limit / OUTLYING)
+            )
             terms = np.abs(model[:, :-1]) @ sizes + np.abs(model[:, -1])
             error = 4 * EPSILON * (margin + form.per_block(terms, np.maximum))
         rescale = form.delta / np.maximum(margin - error, error)
+        if problem.outliers:  # new rounding errors in the weights could undo that
+            rescale = np.where(margin >= form.delta, 1.0, rescale)
         allowed = rescale * np.sqrt(form.per_block(norms.squared, np.maximum)) <= penalty.max_norm
         value = form.per_block(penalty.value(norms, rescale))
         return rescale, np.where(allowed & (margin > 2 * error), value, np.inf)
 
     def _update_dual(
         self,
-        model: np.ndarray,
         blocks: np.ndarray,
         outputs: np.ndarray,
         evaluation: Evaluation,
@@ -162,17 +179,27 @@ class Certificate:
         problem, form = self.problem, self.problem.form
         alpha_sum = form.dot(evaluation.flows, factors)
         alpha_square_sum = form.dot(evaluation.alpha_square_sum, factors**2)
-        if form.hard:
-            refuse_if_inseparable(problem, alpha_sum, At_alpha, factors)
-        At_alpha, allowance = without_rounding(problem, alpha_square_sum, At_alpha, model)
-        dual, multiple = dual_bound(problem, alpha_sum, alpha_square_sum, At_alpha, outputs)
-        dual = dual - multiple * allowance
+        unseparated = blocks & (self.primal == np.inf)
+        if form.hard and unseparated.any():
+            likeliest = np.where(unseparated, evaluation.flows.sum(axis=1)[: len(blocks)], -1.0).argmax()
+            block = form.outputs_of(np.arange(len(blocks)) == likeliest)
+            refuse_if_inseparable(problem, block, self._candidates)
+            self._candidates *= 2
+
+        doubt = plain_doubt(problem, form.per_block(evaluation.flows.sum(axis=1)), self.tol)
+        sizes = At_alpha.copy() if len(doubt.columns) else At_alpha
+        if len(doubt.columns):
+            sizes[:, doubt.columns] = plain = plain_sizes(problem, At_alpha, doubt)
+        dual, multiple = dual_bound(problem, alpha_sum, alpha_square_sum, sizes, outputs, doubt.elsewhere)
+        if len(doubt.columns) and dual[blocks].sum() < (1 - self.tol) * self.primal[blocks].sum():
+            sizes[:, doubt.columns] = np.minimum(plain, exact_sizes(problem, outputs, factors, doubt.columns))
+            dual, multiple = dual_bound(problem, alpha_sum, alpha_square_sum, sizes, outputs, doubt.elsewhere)
+
         if form.hard and problem.penalty.bounded:
             refuse_if_bound_too_small(problem, dual)
         better = blocks & (dual >= self.dual)
         self.dual[better] = dual[better]
         if form.cap < np.inf:
             self.at_bounds[better] = (alpha_square_sum >= (1 - 1e-9) * form.cap * alpha_sum)[better]
-        kept = form.outputs_of(better)
-        problem.rows.keep_multipliers(kept, factors * multiple[:, None])
+        problem.rows.keep_multipliers(form.outputs_of(better), factors * multiple[:, None])
         return dual

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hingeline.problem.outliers import Outliers, find_outliers
 from hingeline.problem.rows import Rows
-from hingeline.problem.sums import Moments
+from hingeline.problem.sums import ColumnSums, Moments
 
 EPSILON = float(np.finfo(np.float64).eps)
 LARGEST_VALUE = 1e60  # a fourth power, times C and the row count, must still fit a float64
 # A column whose mean is this many deviations from 0 is nearly the intercept's, and X'X would cancel.
 _FAR = 30.0
+_HEAVY = 0.1  # of the squared length of the rest of a row: a larger column makes all rows nearly parallel
+MOST_HEAVY = 64  # columns
 _CENTRED = 0.1  # with every mean this near, a shift would only slow the reading down
 
 
@@ -41,19 +44,29 @@ class Units:
 
 
 def measure(rows: Rows, total_weight: float) -> Moments:
-    sums, squares = rows.column_sums()
-    if not np.all(squares < LARGEST_VALUE**2 * min(total_weight, 1.0)):
-        check_values(rows)
-    return Moments(sums / total_weight, squares / total_weight)
+    return _moments(_checked_sums(rows, total_weight), total_weight)
 
 
 def choose_units(
-    rows: Rows, total_weight: float, n_features: int, *, intercept: bool, standardize: bool, centre: bool
-) -> tuple[Units, Moments]:
+    rows: Rows,
+    total_weight: float,
+    shape: tuple[int, int],
+    *,
+    intercept: bool,
+    standardize: bool,
+    centre: bool,
+) -> tuple[Units, Moments, Outliers | None]:
     """Set the units in which the rows are read. Returns them with the columns' moments in those units."""
+    n_rows, n_features = shape
     ones, shift = np.ones(n_features), np.zeros(n_features)
-    rows.read_as(shift, ones)
-    mean, mean_square = moments = measure(rows, total_weight)
+    sums = _checked_sums(rows, total_weight)
+    largest, outliers, counted = sums.largest.values, None, np.full(n_features, total_weight)
+    if not standardize:  # a standardised cell is at most the root of the row count
+        outliers, sums = find_outliers(rows, sums, n_rows)
+    if outliers:
+        counted -= np.bincount(outliers.cells.columns, outliers.cells.weights, n_features)
+        counted = np.maximum(counted, 1e-9 * total_weight)
+    mean, mean_square, _ = moments = _moments(sums, counted)
     variance = moments.variance
     far = variance * _FAR**2 < mean**2
     centre = centre and bool((mean**2 > _CENTRED**2 * variance).any())
@@ -61,15 +74,46 @@ def choose_units(
         shift = np.where((far | centre) & (rows.unstored_per_column() == 0), mean, 0.0)
     if (far & (shift != 0)).any():  # these variances are lost to rounding until they are measured again
         rows.read_as(shift, ones)
-        moments = measure(rows, total_weight)
+        moments = _moments(rows.column_sums(), counted)
         mean, variance = shift + moments.mean, moments.variance
         shift = np.where(shift != 0, mean, 0.0)  # a constant column now comes out as exactly 0
     variance = np.where(variance > (EPSILON * mean) ** 2, variance, 0.0)
     scale = np.sqrt(np.where(variance > 0, variance, 1.0)) if standardize else ones
     shift *= intercept
     rows.read_as(shift, 1 / scale)
-    units = Units(shift if shift.any() else None, scale if standardize else None)
-    return units, Moments((mean - shift) / scale, np.where(shift != 0, variance, mean_square) / scale**2)
+    if outliers:
+        outliers.moderate(rows, 1.0)
+    mean_square = np.where(shift != 0, variance, mean_square)
+    moments = Moments((mean - shift) / scale, mean_square / scale**2, (largest + np.abs(shift)) / scale)
+    return Units(shift if shift.any() else None, scale if standardize else None), moments, outliers
+
+
+def largest_columns(moments: Moments, count: int) -> np.ndarray:
+    """By their mean squares, in descending order."""
+    sizes = moments.mean_square
+    top = np.argpartition(sizes, -count)[-count:] if 0 < count < len(sizes) else np.arange(len(sizes))[:count]
+    return top[np.argsort(-sizes[top], kind="stable")]
+
+
+def heavy_columns(moments: Moments) -> np.ndarray:
+    """The few columns, if any, that each outweigh a good part of all the smaller ones together."""
+    top = largest_columns(moments, min(MOST_HEAVY, len(moments.mean) // 4))
+    sizes, rest = moments.mean_square[top], moments.mean_square.copy()
+    rest[top] = 0.0
+    smaller = np.cumsum(np.append(rest.sum(), sizes[:0:-1]))[::-1][: len(top)]
+    stand_out = np.flatnonzero((sizes > _HEAVY * smaller) & (smaller > 0))
+    return np.sort(top[: stand_out.max(initial=-1) + 1])
+
+
+def _checked_sums(rows: Rows, total_weight: float) -> ColumnSums:
+    sums = rows.column_sums()
+    if not np.all(sums.squares < LARGEST_VALUE**2 * min(total_weight, 1.0)):
+        check_values(rows)
+    return sums
+
+
+def _moments(sums: ColumnSums, weight: float | np.ndarray) -> Moments:
+    return Moments(sums.total / weight, sums.squares / weight, sums.largest.values)
 
 
 def check_values(rows: Rows) -> None:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from hingeline.problem.columns import Units, choose_units, measure
+from hingeline.problem.columns import Units, choose_units, heavy_columns, measure
 from hingeline.problem.form import Form
+from hingeline.problem.outliers import Outliers
 from hingeline.problem.penalty import Penalty
 from hingeline.problem.rows import InMemory, Rows
 from hingeline.problem.sums import Evaluation, Moments
@@ -27,7 +28,9 @@ class Problem:
     n_entries: int
     dense: bool
     units: Units = field(default_factory=Units)
-    moments: Moments | None = None  # of the features; wide sparse data may never need them
+    moments: Moments | None = None  # of the features; sparse rows no longer than 1 may never need them
+    outliers: Outliers | None = None
+    heavy: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # see ``heavy_columns``
 
     @property
     def model_shape(self) -> tuple[int, int]:
@@ -62,14 +65,15 @@ class Problem:
 
     def set_units(self, standardize: bool) -> None:
         intercept = bool(self.form.bias)
-        self.units, self.moments = choose_units(
+        self.units, self.moments, self.outliers = choose_units(
             self.rows,
             self.total_weight,
-            self.n_features,
+            (int(self.class_sizes.sum()), self.n_features),
             intercept=intercept,
             standardize=standardize,
             centre=self.dense and intercept,
         )
+        self.heavy = heavy_columns(self.moments)
 
     def column_moments(self) -> Moments:
         if self.moments is None:
@@ -85,7 +89,8 @@ class Problem:
             n_features=len(features),
             n_entries=rows.matrix.size,
             units=Units(None if self.units.shift is None else self.units.scaled_shift[features]),
-            moments=Moments(moments.mean[features], moments.mean_square[features]),
+            moments=Moments._make(each[features] for each in moments),
+            heavy=np.flatnonzero(np.isin(features, self.heavy)),
         )
 
 

@@ -10,10 +10,11 @@ from typing import Protocol
 import numpy as np
 
 from hingeline.matrix import Matrix
+from hingeline.problem.constraints import Constraints
 from hingeline.problem.form import Examples, Form
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.subproblem import ActiveSet, HessianTerms, WorkingSet
-from hingeline.problem.sums import Evaluation, Peak
+from hingeline.problem.sums import Cells, ColumnSums, Evaluation, ExactSums, Peak
 
 # With a large C, many tiny violations cost far more than the longer weights that would remove them.
 RESCALINGS = 2.0 ** np.arange(-36, 0)
@@ -32,8 +33,16 @@ class Rows(Protocol):
     def in_memory(self) -> "InMemory | None":
         """What coordinate ascent needs, if the rows are in this process."""
 
-    def column_sums(self) -> tuple[np.ndarray, np.ndarray]:
-        """``u @ X`` and ``u @ X ** 2``."""
+    def column_sums(self) -> ColumnSums: ...
+
+    def class_weights(self, n_classes: int) -> np.ndarray:
+        """The sum of u over each class."""
+
+    def cells_beyond(self, limit: np.ndarray) -> list[Cells]:
+        """In pieces, the stored cells of weighted rows that are larger than their column's limit."""
+
+    def moderate(self, limit: np.ndarray, rows: np.ndarray, moderation: np.ndarray) -> None:
+        """From now on, such cells of these rows are multiplied by their row's ``moderation``."""
 
     def unstored_per_column(self) -> np.ndarray:
         """How many rows with any weight do not store each column."""
@@ -56,8 +65,22 @@ class Rows(Protocol):
     def intercept_range(self, outputs: np.ndarray) -> Peak:
         """The lowest move of each intercept that keeps its multipliers optimal, and minus the highest."""
 
-    def active_rows(self, outputs: np.ndarray, factors: np.ndarray) -> list[np.ndarray]:
-        """The numbers, in pieces, of the rows that add anything to ``At_alpha``."""
+    def exact_sums(self, outputs: np.ndarray, factors: np.ndarray, columns: np.ndarray) -> ExactSums:
+        """``At_alpha`` in these columns and the intercept's, right to a few roundings of each term."""
+
+    def freest_constraints(
+        self, outputs: np.ndarray, per_row: float, columns: np.ndarray | None
+    ) -> list[Constraints]:
+        """In pieces, those whose multipliers are not 0: about ``per_row * rows``, farthest from a bound.
+
+        They come with these columns of X, or with whole rows as they are stored.
+        """
+
+    def multipliers_of(self, rows: np.ndarray) -> list[np.ndarray]:
+        """In pieces, ``alpha[:, rows]``. The rows ascend."""
+
+    def set_multipliers(self, outputs: np.ndarray, rows: np.ndarray, alpha: np.ndarray) -> None:
+        """``alpha[outputs, rows] = alpha``, one constraint for each entry."""
 
     def keep_multipliers(self, outputs: np.ndarray, factors: np.ndarray) -> None:
         """``certified = alpha * factors``, in these outputs."""

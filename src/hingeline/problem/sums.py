@@ -16,11 +16,22 @@ class Peak:
         return Peak(np.maximum(self.values, other.values))
 
 
+class ColumnSums(NamedTuple):
+    """Of each column of X, over the rows that have any weight."""
+
+    total: np.ndarray  # u @ X
+    squares: np.ndarray  # u @ X ** 2
+    nonzeros: np.ndarray
+    log_sum: np.ndarray  # of floor(log2(abs(x))), over the non-zeros
+    largest: Peak
+
+
 class Moments(NamedTuple):
-    """Of each column of X, under the rows' weights."""
+    """Of each column of X, under the rows' weights. Outlying cells count in ``largest`` only."""
 
     mean: np.ndarray
     mean_square: np.ndarray
+    largest: np.ndarray  # at least the size of any value, before or after the shift
 
     @property
     def variance(self) -> np.ndarray:
@@ -32,3 +43,21 @@ class Evaluation(NamedTuple):
     worst: Peak  # per output: the largest z
     flows: np.ndarray  # per output and class of the row: sum of u * alpha
     alpha_square_sum: np.ndarray  # likewise: sum of u * alpha ** 2
+
+
+class ExactSums(NamedTuple):
+    """For each output, over some columns of X and then the intercept's."""
+
+    At_alpha: np.ndarray  # by compensated summation
+    sizes: np.ndarray  # the sum of its terms' sizes
+    stored_sizes: np.ndarray  # the same before the columns' shift
+
+
+class Cells(NamedTuple):
+    """Some cells of X. Each field has one entry for each cell."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray

@@ -1,12 +1,15 @@
 """What the driver asks of a solver."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from hingeline.problem.certificate import Certificate
 from hingeline.solvers.tuning import Tuning
+
+_DIVERGED = 1e40  # times the first bound on a hard margin: any margin that is left is far below rounding
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Settings:
     seed: int = 0
     verbose: bool = False
     n_jobs: int | None = None
-    began: float = 0.0  # the ``perf_counter`` from which ``max_time`` counts; 0 for the start of the fit
+    began: float = 0.0  # the ``jit.clock`` from which ``max_time`` counts; 0 for the start of the fit
     cancelled: Callable[[], bool] = bool  # Ctrl-C reaches only the main thread, which passes it on here
     tuning: Tuning = field(default_factory=Tuning)
 
@@ -46,10 +49,15 @@ class Watch:
     idle: int = 0
     primal: float = math.inf
     dual: float = 0.0
+    first_dual: float = 0.0
 
     def observe(self, certificate: Certificate, tol: float) -> None:
         primal, dual = float(certificate.primal.sum()), float(certificate.dual.sum())
         kept = 1 - self.least
+        self.first_dual = self.first_dual or dual
+        if dual > _DIVERGED * self.first_dual and primal == math.inf:
+            self.idle = sys.maxsize
+            return
         closer = primal - dual < kept * (self.primal - self.dual) or kept * dual > self.dual
         if closer or primal < (1 - max(tol, 1e-10)) * self.primal:
             self.idle, self.primal, self.dual = 0, primal, dual

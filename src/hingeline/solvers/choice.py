@@ -20,33 +20,39 @@ from hingeline.solvers.tuning import Tuning
 
 
 def choose_solver(certificate: Certificate, settings: Settings, start: np.ndarray | None) -> Solver:
-    problem, tuning, automatic = certificate.problem, settings.tuning, settings.solver == "auto"
-    possible = problem.rows.in_memory is not None and problem.penalty.elastic_net
-    if possible and (
-        _coordinate_looks_cheaper(problem, tuning) if automatic else settings.solver == "coordinate"
-    ):
+    problem, tuning = certificate.problem, settings.tuning
+    if starts_with_coordinate(problem, settings):
         coordinate = Coordinate(certificate, settings, start)
-        # Only Newton can prove that no hard margin exists, or be relied on to finish a linear programme.
-        may_fail = automatic or problem.form.hard or problem.penalty.l1
-        return HandOver(coordinate, certificate, settings) if may_fail else coordinate
+        # Only Newton can be relied on to finish a hard margin or a linear programme.
+        may_fail = settings.solver == "auto" or problem.form.hard or problem.penalty.l1
+        return HandOver(coordinate, certificate, settings) if may_fail and tuning.hand_over else coordinate
     if suits_finite_newton(problem, tuning):
         exact = replace(settings, tol=EXACT) if costs.is_small(problem, tuning) else settings
-        return HandOver(FiniteNewton(certificate, exact, start), certificate, settings)
+        finite = FiniteNewton(certificate, exact, start)
+        return HandOver(finite, certificate, settings) if tuning.hand_over else finite
     return Newton(certificate, settings, start)
+
+
+def starts_with_coordinate(problem: Problem, settings: Settings) -> bool:
+    if problem.rows.in_memory is None or not problem.penalty.elastic_net:
+        return False
+    automatic = settings.solver == "auto"
+    return (
+        _coordinate_looks_cheaper(problem, settings.tuning) if automatic else settings.solver == "coordinate"
+    )
 
 
 class HandOver:
     """One solver for as long as it promises to be the cheaper, then Newton, warm if that got anywhere."""
 
     def __init__(self, first: Solver, certificate: Certificate, settings: Settings) -> None:
-        self.current, self.name = first, first.name
-        self.certificate, self.settings, self.tol, self.tuning = (
-            certificate,
-            settings,
-            settings.tol,
-            settings.tuning,
-        )
+        self.current, self.certificate, self.settings = first, certificate, settings
+        self.tol, self.tuning = settings.tol, settings.tuning
         self.trail: list[tuple[float, float]] = []  # coordinate ascent's work, and the odds of its gap
+
+    @property
+    def name(self) -> str:
+        return self.current.name
 
     @property
     def stalled(self) -> str | None:
@@ -58,7 +64,7 @@ class HandOver:
     def certify(self, final: bool) -> None:
         current, certificate = self.current, self.certificate
         current.certify(final)
-        if final or certificate.gap <= self.tol or isinstance(current, Newton):
+        if final or certificate.closed or isinstance(current, Newton):
             return
         if isinstance(current, Coordinate):
             self.trail.append((float(current.work.sum()), _odds(certificate.gap)))
@@ -66,7 +72,6 @@ class HandOver:
                 current.stalled or self._too_slow(self.tol, costs.fit_work(certificate.problem, self.tuning))
             ):
                 return
-            self.name += "+" + Newton.name
         else:
             certificate.problem.rows.reset_multipliers(1.0)
         start = certificate.model.copy() if certificate.gap < self.tuning.useless_gap else None
@@ -100,7 +105,7 @@ def _coordinate_looks_cheaper(problem: Problem, tuning: Tuning) -> bool:
     separable = 2 * math.prod(problem.model_shape) if thinning else costs.block_unknowns(problem)
     if problem.class_sizes.sum() > separable and (problem.dense or costs.can_factor(problem, tuning)):
         # Where classes overlap, the sweeps needed grow with C u |x|^2.
-        row_size = float(problem.column_moments().mean_square.sum())
+        row_size = float(np.delete(problem.column_moments().mean_square, problem.heavy).sum())
         sweeps += (
             tuning.overlap_sweeps
             * form.C

@@ -1,6 +1,9 @@
 """What a fit says about itself."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from hingeline.solvers.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Record:
 @dataclass(frozen=True)
 class Report:
     status: str  # "converged", or what ended the fit: "iterations", "time" or "precision"
-    solver: str  # "newton", "coordinate", or "coordinate+newton" after a hand-over
+    solver: str  # all that ran: "newton", "coordinate", or "coordinate+newton"
     primal: float
     dual: float
     seconds: float
@@ -31,17 +34,23 @@ class Report:
     def iterations(self) -> int:
         return self.history[-1].iteration
 
-    def shortfall(self, tol: float) -> str:
-        """Why the fit did not converge, and what to do about it."""
-        cause, remedy = _ADVICE[self.status]
+    def shortfall(self, asked: Any) -> str:
+        """Why the fit did not converge, and what to do about it. ``asked`` has the fit's parameters."""
+        cause, remedies = _ADVICE[self.status]
+        if self.status == "precision" and not getattr(asked, "standardize", True):
+            remedies = (*remedies, "set standardize=True")
+        if self.status == "iterations" and self.iterations < (asked.max_iter or Tuning.most_iterations):
+            cause, remedies = "the limit of its solver", ("raise tol",)
+        if self.status != "time" and asked.solver == "coordinate":
+            remedies = (*remedies, 'use solver="auto"')
         return (
-            f"The fit stopped at a duality gap of {self.gap:.3g}, above tol={tol:g}, because it reached "
-            f"{cause}. The best model found is returned. {remedy}"
+            f"The fit stopped at a duality gap of {self.gap:.3g}, above tol={asked.tol:g}, because it "
+            f"reached {cause}. The best model found is returned. R{', or '.join(remedies)[1:]}."
         )
 
 
-_ADVICE = {
-    "iterations": ("the limit on iterations", 'Raise max_iter, or use solver="auto".'),
-    "time": ("the time limit", "Raise max_time."),
-    "precision": ("the limit of floating-point precision", "Raise tol, lower C, or set standardize=True."),
+_ADVICE: dict[str, tuple[str, tuple[str, ...]]] = {
+    "iterations": ("the limit on iterations", ("raise max_iter",)),
+    "time": ("the time limit", ("raise max_time",)),
+    "precision": ("the limit of floating-point precision", ("raise tol", "lower C")),
 }

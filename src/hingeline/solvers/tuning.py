@@ -11,6 +11,9 @@ class Tuning:
     # The devices of docs/solvers.md. Read each only once it would apply: benchmarks/ablation.py watches.
     compression: bool = True
     feature_subset: bool = True
+    moderation: bool = True
+    heavy_columns: bool = True
+    hand_over: bool = True
     polish: bool = True
     sample_start: bool = True
     working_set: bool = True
@@ -40,6 +43,10 @@ class Tuning:
     path_growth: float = 4.0  # of the multipliers between two Cs, at most: a longer step cannot be predicted
     polish_growth: float = 10.0  # of sigma: most active constraints are known by then
     polish_steps: int = 30  # at most
+    near_bound: float = 2.0  # times ``max_norm``: a longer unbounded model is a worse start than zero
+    # Outlying cells' size and the spread within a column, in turn: a later pair is more exact, but slower
+    moderations: tuple[tuple[float, float], ...] = (1e5, 1.0), (1e5, 1e3), (1e8, 1.0)
+    moderated_share: float = 0.6  # of ``tol``, for the moderated problem; the rest is for the way back
 
     # The choice of solver
     expected_sweeps: float = 15.0  # of coordinate ascent, on separable classes
@@ -72,6 +79,7 @@ class Tuning:
     screening_safety: float = 3.0  # the screening radius over z's expected move
     nearly_done: float = 0.02  # of the objective: a step that gains more is not the last
     passes_per_certificate: float = 12  # of work between two certificates, so that they cost little
+    witness_growth: float = 30  # of the multipliers under a hard margin, between two looks for a witness
     stuck_after: int = 2  # idle certificates before sigma falls
     newton_patience: int = 40  # idle certificates before the fit ends
 

@@ -18,10 +18,9 @@ from hingeline.problem.form import Examples, Form
 from hingeline.problem.multipliers import DenseMultipliers, Multipliers
 from hingeline.problem.objective import Objective
 from hingeline.problem.problem import Problem, class_counts
+from hingeline.problem.rounding import UNIT_LENGTH
 from hingeline.problem.subproblem import ActiveSet, HessianTerms
 from hingeline.threads import PARALLEL_WORK, Team
-
-_SPARSE_FAR_NORM = 1e3  # shorter rows cannot hold a column far enough from 0 to cost precision
 
 
 class Arrays(NamedTuple):
@@ -42,7 +41,8 @@ class Arrays(NamedTuple):
         total = float(weights.sum())
         extent = *matrix.shape, matrix.size, matrix.is_dense
         problem = Problem(form, penalty, rows, team, classes, sizes, total, *extent)
-        if matrix.is_dense or objective.standardize or not rows.squared_norms().max() < _SPARSE_FAR_NORM**2:
+        # Rows no longer than 1, as tf-idf's are, hold no column or cell that needs care.
+        if matrix.is_dense or objective.standardize or not rows.squared_norms().max() < UNIT_LENGTH:
             problem.set_units(objective.standardize)
         yield problem
 

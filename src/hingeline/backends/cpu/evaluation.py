@@ -3,7 +3,7 @@
 import numpy as np
 
 from hingeline.backends.cpu.shard import Shard
-from hingeline.jit import lean_kernel
+from hingeline.jit import inline, lean_kernel
 from hingeline.problem.form import Examples, Form, add_constraint, sign
 from hingeline.problem.sums import Evaluation, Peak
 
@@ -12,9 +12,11 @@ def evaluate(shard: Shard, model: np.ndarray, outputs: np.ndarray, n_classes: in
     form, rows, z = shard.form, shard.rows, shard.violations
     K = form.n_outputs
     loss, worst = np.zeros(K), np.full(K, -np.inf)
-    flows, alpha_square_sum = np.zeros((K, n_classes)), np.zeros((K, n_classes))
+    flows, alpha_square_sum = np.zeros((2, K, n_classes)), np.zeros((K, n_classes))
     labels, weights = shard.labels[rows], shard.weights[rows]
     shard.matrix.scores(rows, model, outputs, z)
+    if form.coupled and len(shard.outlying):
+        _score_differences(shard, model)
     own = z[labels, np.arange(rows.start, rows.stop)] + model[labels, -1] if form.coupled else np.empty(0)
     _violations(form, labels, weights, own, model, outputs, rows.start, z, loss, worst)
     _flows(form, labels, weights, outputs, rows.start, shard.alpha, flows, alpha_square_sum)
@@ -23,7 +25,15 @@ def evaluate(shard: Shard, model: np.ndarray, outputs: np.ndarray, n_classes: in
         loss[0] = weights @ np.maximum(z[:, rows].max(axis=0), 0.0) ** (1 + form.squared)
         # On the diagonal no repair scales it down, which errs on the safe side.
         alpha_square_sum[0, 0] = weights @ shard.alpha[:, rows].sum(axis=0) ** 2
-    return Evaluation(loss, Peak(worst), flows, alpha_square_sum)
+    return Evaluation(loss, Peak(worst), flows[0] + flows[1], alpha_square_sum)
+
+
+def _score_differences(shard: Shard, model: np.ndarray) -> None:
+    """Where two classes have equal weights for a huge cell, it would drown the rest of both their scores."""
+    labels = shard.labels[shard.outlying]
+    for label in np.unique(labels):
+        rows = shard.outlying[labels == label]
+        shard.violations[:, rows] = (shard.matrix.take(rows, 0.0) @ (model - model[label]).T).T
 
 
 def At_alpha(shard: Shard, outputs: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -85,25 +95,35 @@ def _flows(
     flows: np.ndarray,
     alpha_square_sum: np.ndarray,
 ) -> None:
+    """Each flow is summed in two parts. Its leading 24 bits add up all but exactly, in any order."""
     for k in outputs:
         line = alpha[k, first:]
         if form.coupled:
             for i in range(len(labels)):
                 if line[i] != 0:
-                    flows[k, labels[i]] += weights[i] * line[i]
-                    alpha_square_sum[k, labels[i]] += weights[i] * line[i] * line[i]
+                    flow = weights[i] * line[i]
+                    flows[0, k, labels[i]] += _leading(flow)
+                    flows[1, k, labels[i]] += flow - _leading(flow)
+                    alpha_square_sum[k, labels[i]] += flow * line[i]
             continue
         # An independent output cannot tell the other classes apart, so one of them takes all their flow.
-        own, own_flow, own_squares, other_flow, other_squares = k + form.first_class, 0.0, 0.0, 0.0, 0.0
-        for i in range(len(labels)):
-            flow = weights[i] * line[i]
-            inside = flow if labels[i] == own else 0.0
-            outside = 0.0 if labels[i] == own else flow
-            own_flow, own_squares = own_flow + inside, own_squares + inside * line[i]
-            other_flow, other_squares = other_flow + outside, other_squares + outside * line[i]
-        other = int(own == 0)
-        flows[k, own], alpha_square_sum[k, own] = own_flow, own_squares
-        flows[k, other], alpha_square_sum[k, other] = other_flow, other_squares
+        own = k + form.first_class
+        for side in range(2):
+            high = low = squares = 0.0
+            for i in range(len(labels)):
+                flow = weights[i] * line[i] if (labels[i] == own) != side else 0.0
+                high, low, squares = (
+                    high + _leading(flow),
+                    low + (flow - _leading(flow)),
+                    squares + flow * line[i],
+                )
+            label = int(own == 0) if side else own
+            flows[0, k, label], flows[1, k, label], alpha_square_sum[k, label] = high, low, squares
+
+
+@inline
+def _leading(value: float) -> float:
+    return np.int64(np.float64(value).view(np.int64) & -(2**29)).view(np.float64)
 
 
 @lean_kernel

@@ -1,8 +1,11 @@
 """Shard steps on the multipliers alone."""
 
+import math
+
 import numpy as np
 
 from hingeline.backends.cpu.shard import Shard
+from hingeline.problem.constraints import Constraints
 from hingeline.problem.form import Form
 from hingeline.problem.sums import Peak
 
@@ -15,10 +18,32 @@ def certified_sum(shard: Shard) -> float:
     return float(shard.certified[:, shard.rows].sum())
 
 
-def active_rows(shard: Shard, outputs: np.ndarray, factors: np.ndarray) -> list[np.ndarray]:
-    rows = shard.rows
-    used = (shard.alpha[outputs, rows] > 0) & (factors[outputs][:, shard.labels[rows]] > 0)
-    return [shard.first_row + rows.start + used.any(axis=0).nonzero()[0]]
+def freest_constraints(
+    shard: Shard, outputs: np.ndarray, per_row: float, columns: np.ndarray | None
+) -> list[Constraints]:
+    form, span = shard.form, shard.rows
+    used = [span.start + np.flatnonzero(shard.alpha[k, span] != 0) for k in outputs]
+    rows, outputs = np.concatenate(used), outputs.repeat([len(each) for each in used])
+    alpha, count = shard.alpha[outputs, rows], math.ceil(per_row * (span.stop - span.start))
+    held = np.bincount(rows, alpha)[rows] if form.shared_cap else alpha
+    if len(rows) > count:
+        freedom = shard.weights[rows] * np.minimum(alpha, form.cap - alpha)
+        if len(shard.matrix.storage.limit):  # an outlying row needs only a tiny multiplier to matter
+            freedom[shard.matrix.storage.moderation[rows] < 1] = np.inf
+        kept = np.sort(np.argpartition(freedom, -count)[-count:])
+        rows, outputs, alpha, held = rows[kept], outputs[kept], alpha[kept], held[kept]
+    X = shard.matrix.stored()[rows] if columns is None else shard.on_columns(columns).take(rows, 0.0)[:, :-1]
+    labels, weights = shard.labels[rows], shard.weights[rows]
+    return [Constraints(shard.first_row + rows, outputs, labels, weights, alpha, held, X)]
+
+
+def of_rows(shard: Shard, rows: np.ndarray) -> list[np.ndarray]:
+    return [shard.alpha[:, rows[shard.own_rows(rows)] - shard.first_row]]
+
+
+def assign(shard: Shard, outputs: np.ndarray, rows: np.ndarray, alpha: np.ndarray) -> None:
+    own = shard.own_rows(rows)
+    shard.alpha[outputs[own], rows[own] - shard.first_row] = alpha[own]
 
 
 def intercept_range(shard: Shard, outputs: np.ndarray) -> Peak:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.backends.cpu import active_set, evaluation, multipliers, rescaling
+from hingeline.backends.cpu import active_set, columns, evaluation, exact_sums, multipliers, rescaling
 from hingeline.backends.cpu.shard import Shard, Shards, Step
 from hingeline.backends.cpu.working_set import hessian, steps
 from hingeline.problem.rows import InMemory
 from hingeline.problem.subproblem import FREE, SIZE, STALE, ActiveSet, WorkingSet
-from hingeline.problem.sums import Peak
 
 
 def _no_work(*_: Any) -> float:
@@ -37,23 +36,6 @@ def _free_rows(shard: Shard, *_: Any) -> float:
 def _gram_rows(shard: Shard, _: np.ndarray, afresh: np.ndarray, __: type) -> float:
     counts = np.where(afresh, shard.working_set.tallies[:, FREE], shard.working_set.tallies[:, STALE])
     return counts.sum() * shard.row_work * (1 + shard.row_work / 10)
-
-
-def _column_sums(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
-    return shard.matrix.column_moments(shard.rows, shard.weights)
-
-
-def _unstored(shard: Shard) -> np.ndarray:
-    return shard.matrix.gaps_per_column(shard.rows, shard.weights > 0)
-
-
-def _largest(shard: Shard) -> Peak:
-    values = shard.matrix.storage.values
-    return Peak(np.maximum(float(values.max(initial=0)), -float(values.min(initial=0))))
-
-
-def _read_as(shard: Shard, shift: np.ndarray, factor: np.ndarray) -> None:
-    shard.matrix = shard.matrix.untransformed().transformed(shift, factor)
 
 
 @dataclass
@@ -89,15 +71,21 @@ class ShardedRows:
 
     shards: Shards
 
-    column_sums = Step(_column_sums, changes=False)
-    unstored_per_column = Step(_unstored, changes=False)
-    largest_value = Step(_largest, changes=False)
-    read_as = Step(_read_as, _no_work, answers=False)
+    column_sums = Step(columns.column_sums, changes=False)
+    class_weights = Step(columns.class_weights, _no_work, changes=False)
+    cells_beyond = Step(columns.cells_beyond, _each_constraint, changes=False)
+    moderate = Step(columns.moderate, _no_work, answers=False)
+    unstored_per_column = Step(columns.unstored, changes=False)
+    largest_value = Step(columns.largest, changes=False)
+    read_as = Step(columns.read_as, _no_work, answers=False)
     evaluate = Step(evaluation.evaluate)
     At_alpha = Step(evaluation.At_alpha, changes=False)
     rescaling_savings = Step(rescaling.savings, _each_constraint, changes=False)
     intercept_range = Step(multipliers.intercept_range, changes=False)
-    active_rows = Step(multipliers.active_rows, changes=False)
+    exact_sums = Step(exact_sums.exact_sums, changes=False)
+    freest_constraints = Step(multipliers.freest_constraints, changes=False)
+    multipliers_of = Step(multipliers.of_rows, _no_work, changes=False)
+    set_multipliers = Step(multipliers.assign, _no_work, answers=False)
     keep_multipliers = Step(evaluation.keep_multipliers, _each_constraint, answers=False)
     reset_multipliers = Step(multipliers.reset, _each_constraint, answers=False)
     change_form = Step(multipliers.change_form, _each_constraint, answers=False)

@@ -46,6 +46,8 @@ class Shard:
     dz: np.ndarray = field(default_factory=_UNUSED)  # along finite Newton's direction
     crossed: np.ndarray = field(default_factory=_UNUSED)  # whether its last step changed z's sign
     working_set: WorkingSetState = field(default_factory=WorkingSetState)
+    columns: tuple[np.ndarray, np.ndarray] | None = None  # the last few that were needed, and their values
+    outlying: np.ndarray = field(default_factory=partial(np.empty, 0, np.intp))  # its rows with such cells
     first_row: int = 0  # the caller's number for row 0 of the matrix
 
     @staticmethod
@@ -66,6 +68,16 @@ class Shard:
     def stiffness(self) -> float:
         """What the squared hinge adds to Crammer-Singer's projection."""
         return float(self.working_set.smoothing.sigma[0]) * self.form.softness
+
+    def on_columns(self, columns: np.ndarray) -> Matrix:
+        """A dense copy of a few columns, in the shard's own rows."""
+        if self.columns is None or not np.array_equal(self.columns[0], columns):
+            self.columns = columns, self.matrix.stored_columns(self.rows, columns)
+        return self.matrix.read_alike(self.columns[1], None, columns)
+
+    def own_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Which of the caller's row numbers are this shard's."""
+        return (rows >= self.first_row + self.rows.start) & (rows < self.first_row + self.rows.stop)
 
     def zero_model(self) -> np.ndarray:
         return np.zeros((self.form.n_outputs, self.matrix.shape[1] + 1))

@@ -11,20 +11,20 @@ import numpy as np
 from hingeline.jit import inline, lean_kernel
 from hingeline.matrix.simd import LANES, largest, load, magnitude, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
-from hingeline.problem.form import Examples, Form, add_row
+from hingeline.problem.form import Examples, Form
 from hingeline.problem.roots import clipped_sum_root
+from hingeline.solvers.coordinate.heavy import HeavyColumns, add_swept_row, swept_score
 from hingeline.solvers.coordinate.sweep import (
     LOOK_AHEAD,
     SweepFields,
     SweepPlan,
+    after_sweep,
     gap_after,
     is_last_sweep,
     own_gap,
     rescaled,
-    shrunk_score,
     shuffle,
     sweep_gap,
-    update_anchors,
 )
 
 _LEAST_Q = 1e-9  # of a margin over C: with less, as on a row of tiny weight, v - tau would be all rounding
@@ -47,7 +47,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def like(cls, anchors: np.ndarray) -> "Scratch":
-        lines = np.zeros_like(anchors)
+        lines = np.zeros_like(anchors[:, 0], order="C")
         return cls(lines, lines.reshape(-1), np.empty(lines.size), np.empty(len(lines) + 1, np.uint32))
 
 
@@ -109,6 +109,7 @@ def sweep(
     order: np.ndarray,
     model: np.ndarray,
     plan: SweepPlan,
+    heavy: HeavyColumns,
 ) -> SweepFields:
     """Sweep the rows in random order until ``plan`` says to stop. ``model`` holds outputs or panels."""
     box = np.inf if form.shared_cap else form.cap
@@ -135,7 +136,7 @@ def sweep(
                 touched[n_touched] = panel = outputs[j] >> shift
                 n_touched += (panel != touched[0]) & (panel != touched[n_touched - 1])
             for panel in touched[:n_touched]:
-                store(lines, panel, shrunk_score(data, form, i, model[panel], plan.threshold))
+                store(lines, panel, swept_score(data, form, heavy, i, model[panel], plan.threshold))
 
             old_sum, alpha_dot_z, row_gap, rescaled_row_gap, top = 0.0, 0.0, 0.0, 0.0, -np.inf
             for j in range(count):
@@ -170,7 +171,7 @@ def sweep(
             for panel in touched[:n_touched]:
                 amounts = load(lines, panel)
                 if largest(magnitude(amounts)) > 0:
-                    add_row(data, form, i, amounts, model[panel])
+                    add_swept_row(data, form, heavy, i, amounts, model[panel])
 
             if form.shared_cap and staying == 1 and top_change == 0 and q * tau > radius:
                 staying = 0
@@ -181,10 +182,9 @@ def sweep(
             worst = max(worst, top)
         size, radius = kept, plan.caution * np.sqrt(square_sum / max(n_moved, 1))
         before, seen = seen, sweep_gap(form, min(gap, rescaled_gap), complementarity, alpha_sum, worst)
-        for panel in range(len(model) if form.bias else 0):
-            seen, radius, travel = update_anchors(
-                form, model[panel], anchors, panel, plan, seen, radius, travel
-            )
+        for panel in range(len(model)):
+            state = seen, radius, travel
+            seen, radius, travel = after_sweep(form, heavy, model[panel], anchors[panel], plan, state)
         estimate, sweeps = gap_after(seen, before), sweeps + 1
         if is_last_sweep(form, plan, estimate, visits, size, travel):
             return size, visits, sweeps, seen, estimate, 0.5 * form.delta * alpha_sum, radius

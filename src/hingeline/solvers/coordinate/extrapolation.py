@@ -4,8 +4,9 @@ import numpy as np
 
 from hingeline.jit import lean_kernel
 from hingeline.matrix.simd import greater, largest, lesser, load, magnitude, store, zeros_for
-from hingeline.problem.form import Examples, Form, add_row
+from hingeline.problem.form import Examples, Form
 from hingeline.solvers.coordinate.coupled import Rivals, Scratch
+from hingeline.solvers.coordinate.heavy import HeavyColumns, add_swept_row
 
 
 @lean_kernel
@@ -19,6 +20,7 @@ def extrapolate_independent(
     w: np.ndarray,
     share: float,
     boost: float,
+    heavy: HeavyColumns,
 ) -> None:
     """``alpha, previous = clip(alpha + share * (alpha - previous)), alpha`` in these rows; w follows."""
     for i in order:
@@ -27,8 +29,13 @@ def extrapolate_independent(
         store(previous, i, old)
         if largest(magnitude(new - old)) > 0:
             store(alpha, i, new)
-            add_row(
-                data, form, i, boost * load(data.weights, i) * load(signs, data.labels[i]) * (new - old), w
+            add_swept_row(
+                data,
+                form,
+                heavy,
+                i,
+                boost * load(data.weights, i) * load(signs, data.labels[i]) * (new - old),
+                w,
             )
 
 
@@ -44,6 +51,7 @@ def extrapolate_coupled(
     model: np.ndarray,
     share: float,
     boost: float,
+    heavy: HeavyColumns,
 ) -> None:
     """The same for the listed rivals of these rows. ``previous`` has a line for each row."""
     lines, numbers, targets, _ = scratch
@@ -65,5 +73,5 @@ def extrapolate_coupled(
         for panel in range(len(lines)):
             amounts = load(lines, panel)
             if largest(magnitude(amounts)) > 0:
-                add_row(data, form, i, amounts, model[panel])
+                add_swept_row(data, form, heavy, i, amounts, model[panel])
                 store(lines, panel, zeros_for(lines))

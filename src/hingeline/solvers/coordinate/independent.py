@@ -16,19 +16,19 @@ from hingeline.matrix.simd import (
     zeros_for,
 )
 from hingeline.matrix.storage import prefetch_row
-from hingeline.problem.form import Examples, Form, add_row
+from hingeline.problem.form import Examples, Form
+from hingeline.solvers.coordinate.heavy import HeavyColumns, add_swept_row, swept_score
 from hingeline.solvers.coordinate.sweep import (
     LOOK_AHEAD,
     SweepFields,
     SweepPlan,
+    after_sweep,
     gap_after,
     is_last_sweep,
     own_gap,
     rescaled,
-    shrunk_score,
     shuffle,
     sweep_gap,
-    update_anchors,
 )
 
 
@@ -56,6 +56,7 @@ def sweep(
     order: np.ndarray,
     w: np.ndarray,
     plan: SweepPlan,
+    heavy: HeavyColumns,
 ) -> SweepFields:
     """Sweep the rows in random order until ``plan`` says to stop, for one output or a panel of them.
 
@@ -76,7 +77,9 @@ def sweep(
             prefetch(alpha, ahead * (alpha.size // len(alpha)))
             i = order[place]
             side, weight, old = load(signs, data.labels[i]), load(data.weights, i), load(alpha, i)
-            z = form.delta * (2.0 * side * side - 1.0) - side * shrunk_score(data, form, i, w, plan.threshold)
+            z = form.delta * (2.0 * side * side - 1.0) - side * swept_score(
+                data, form, heavy, i, w, plan.threshold
+            )
             curvature = weight * norms[i] + softness
             wanted = old + (z - softness * old) * ratio(1.0, curvature)
             new = lesser(greater(wanted, 0.0), form.cap)
@@ -90,7 +93,7 @@ def sweep(
             corrections[i] = largest(correction)
             if corrections[i] > 0:
                 store(alpha, i, new)
-                add_row(data, form, i, plan.boost * weight * side * (new - old), w)
+                add_swept_row(data, form, heavy, i, plan.boost * weight * side * (new - old), w)
                 square_sum = square_sum + correction * correction
                 n_moved = n_moved + ratio(change, change + 1e-30)
             elif largest(curvature * lesser(wanted, form.cap - wanted)) < -radius:
@@ -101,8 +104,7 @@ def sweep(
         size = kept
         radius = plan.caution * np.sqrt(total(square_sum) / max(total(n_moved), 1))
         before, seen = seen, sweep_gap(form, lesser(gap, rescaled_gap), complementarity, alpha_sum, worst)
-        if form.bias:
-            seen, radius, travel = update_anchors(form, w, anchors, 0, plan, seen, radius, travel)
+        seen, radius, travel = after_sweep(form, heavy, w, anchors, plan, (seen, radius, travel))
         estimate, sweeps = gap_after(seen, before), sweeps + 1
         if is_last_sweep(form, plan, estimate, visits, size, travel):
             return size, visits, sweeps, seen, estimate, 0.5 * total(form.delta * alpha_sum + surplus), radius

@@ -35,7 +35,7 @@ def solve_jointly(state: DualState, outputs: np.ndarray, before: np.ndarray, siz
     rows, k = _farthest_moved(state, outputs, before, size)
     if not len(rows):
         return
-    u, X = memory.weights[rows], memory.matrix.take(rows, form.bias)
+    u, X = memory.weights[rows], state.take(rows)
     # Constraint r, times its weight, is signs[r] (x) X[r].
     own = memory.labels[rows, None] == outputs + form.first_class
     rival = k[:, None] == outputs
@@ -49,7 +49,7 @@ def solve_jointly(state: DualState, outputs: np.ndarray, before: np.ndarray, siz
     Q = state.gain * (kernel.toarray() if sparse.issparse(kernel) else kernel) * (signs @ signs.T)
     np.fill_diagonal(Q, np.maximum(Q.diagonal(), u**2 * state.norms[rows]))  # a row may be empty
     Q += form.softness * u * together
-    slope = u * (form.delta - form.softness * held) - np.vecdot(X @ state.weights(outputs).T, signs)
+    slope = u * (form.delta - form.softness * held) - np.vecdot(X @ state.thresholded(outputs).T, signs)
     step = _best_step(Q, slope, -old, (form.cap - held) / together.sum(axis=1), form.delta * u)
 
     if slope @ step > 0.5 * step @ Q @ step:

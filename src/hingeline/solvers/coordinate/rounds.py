@@ -9,7 +9,7 @@ import numpy as np
 from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
 from hingeline.solvers.coordinate.acceleration import Average, Momentum, hot_rows
-from hingeline.solvers.coordinate.sweep import SweepPlan, SweepResult, move_centre, shuffle
+from hingeline.solvers.coordinate.sweep import SweepPlan, SweepResult, move_all_anchors, move_centre, shuffle
 from hingeline.solvers.coordinate.tasks import Task
 from hingeline.solvers.tuning import Tuning
 from hingeline.threads import PARALLEL_WORK
@@ -39,7 +39,7 @@ class Rounds:
         caution = tuning.shrinking_caution if tuning.shrinking else _NEVER
         plan = plan._replace(caution=caution, farthest_drift=tuning.farthest_drift)
         visits, overhead, gap, size = 0, 0.0, 0.0, goal.bound
-        listed_at = task.model[:, -1].copy()
+        listed_at = task.model[:, state.anchored].copy()
         accelerator = Momentum(task, task.state.tuning) if task.centre is None else Average(task)
         for call in range(1, tuning.round_calls + 1):
             if not len(order) or problem.team.stopping:
@@ -48,7 +48,7 @@ class Rounds:
             order, visits = order[: result.rows], visits + result.visits
             if call <= tuning.sizing_sweeps:
                 size = max(goal.bound, result.size)
-                listed_at = task.model[:, -1].copy() if state.cold else listed_at
+                listed_at = task.model[:, state.anchored].copy() if state.cold else listed_at
             gap = result.gap + size * _move_centres(task)
             overhead += tuning.call_overhead + (0 if task.centre is None else task.centre.size)
             wanted = max(goal.tol * size, goal.floor if task.complete else tuning.first_goal * size)
@@ -96,8 +96,7 @@ class Rounds:
         for copy in models[1:]:
             task.model += copy
         task.model *= 1 / team.size
-        intercepts = task.model[:, -1].copy()
-        task.model[:, -1], task.anchors[:] = 2 * intercepts - task.anchors, intercepts
+        move_all_anchors(task.state.heavy, task.model, task.anchors)
         kept = np.concatenate([share[: result.rows] for share, result in zip(shares, results, strict=True)])
         order[: len(kept)] = kept
         total = SweepResult._make(map(sum, zip(*results, strict=True)))
@@ -107,7 +106,7 @@ class Rounds:
 def _strayed(task: Task, listed_at: np.ndarray) -> bool:
     """Whether an intercept has gone so far that rows which were left out may matter."""
     form = task.state.form
-    drift = form.bias * np.abs(task.model[:, -1] - listed_at).max()
+    drift = task.state.heavy.size * np.abs(task.model[:, task.state.anchored] - listed_at).max()
     return task.centre is None and drift > task.state.tuning.farthest_drift * form.delta
 
 

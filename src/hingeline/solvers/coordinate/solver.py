@@ -13,6 +13,7 @@ import numpy as np
 
 from hingeline.matrix.simd import LANES
 from hingeline.problem.certificate import Certificate
+from hingeline.problem.repair import repaired
 from hingeline.solvers.base import Settings, Watch
 from hingeline.solvers.coordinate.joint import affordable_size, joint_work, solve_jointly
 from hingeline.solvers.coordinate.rounds import Goal, Rounds
@@ -36,7 +37,7 @@ class Coordinate:
         suited = not problem.dense and form.n_outputs > 1 and self.state.fits_float32
         self.panelled = suited and self.tuning.panels
         self.random, self.watch = np.random.default_rng(settings.seed), Watch(self.tuning.least_progress)
-        self.open = certificate.open_blocks(self.tol)
+        self.open = certificate.open_blocks()
         self.target = self.tol  # for the sweeps' own estimate of the gap
         self.work = np.zeros(form.n_blocks)
         self.seen = np.zeros(form.n_blocks)  # the gap among the listed constraints
@@ -52,6 +53,7 @@ class Coordinate:
     def step(self) -> bool:
         """One round in every open block."""
         groups = self._groups()
+        self.rebuilt = True  # unless a task leaves its running sums in the weights, with their rounding
         jobs = zip(groups, self.random.integers(2**62, size=len(groups)).tolist(), strict=True)
         self.team.each(lambda job: self._round(*job), jobs, work=self.problem.pass_work * (len(groups) - 1))
         self.state.cold = False
@@ -62,10 +64,13 @@ class Coordinate:
         before, intercepts = certificate.gap, model[:, -1].copy()
         model[:, -1] *= state.form.bias
         rescaling = not (state.form.squared or state.form.hard) and self.tuning.rescaling
-        found = certificate.update(
-            model, self.open, from_multipliers=not state.threshold, rescaling=rescaling, final_gap=self.tol
-        )
-        if final or certificate.gap <= self.tol:
+        outputs, heavy = state.form.outputs_of(self.open), state.heavy.columns
+        fresh = self.rebuilt and not (state.threshold or len(heavy))
+        with repaired(self.problem, outputs, heavy, state.penalty_gradient(model) if len(heavy) else model):
+            found = certificate.update(
+                model, self.open, from_multipliers=fresh, rescaling=rescaling, giving=True
+            )
+        if final or certificate.closed:
             return
         model[:, -1] = intercepts
         self.watch.observe(certificate, self.tol)
@@ -74,7 +79,7 @@ class Coordinate:
         if gap.sum() < 5 * self.seen[self.open].sum():  # the list was right, but the estimate too low
             self.target *= 0.7
         self.panelled &= 2 * self.tuning.panel_gap < certificate.gap < 0.5 * before or before == np.inf
-        self.open = certificate.open_blocks(self.tol)
+        self.open = certificate.open_blocks()
 
     def _joint_size(self, blocks: np.ndarray) -> int:
         """How many constraints a joint step could take after the next round; 0 if none is due."""
@@ -107,6 +112,8 @@ class Coordinate:
             solve_jointly(self.state, outputs, before, size)  # 3
             self.work[blocks] += joint_work(self.problem, size) / len(blocks)
             self.work_at_joint_step[blocks] = self.work[blocks]
+        if not panelled or before is not None:
+            self.rebuilt = False
         self.seen[blocks] = gap / len(blocks)
         self.work[blocks] += work / len(blocks) + self.problem.pass_work / (3 * form.n_blocks)
 

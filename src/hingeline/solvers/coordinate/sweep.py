@@ -17,8 +17,8 @@ from hingeline.matrix.simd import (
     total,
     zeros_for,
 )
-from hingeline.matrix.storage import row_dot_shrunk
-from hingeline.problem.form import Examples, Form, score
+from hingeline.problem.form import Form
+from hingeline.solvers.coordinate.heavy import HeavyColumns, update_l1_multipliers
 from hingeline.solvers.tuning import Tuning
 
 _RUNS, _LONGEST_RUN = 3000, 8  # this many runs of rows are random enough
@@ -68,18 +68,11 @@ def shuffle(order: np.ndarray, size: int, seed: int) -> None:
             order[here], order[there] = order[there], order[here]
 
 
-@inline
-def shrunk_score(data: Examples, form: Form, i: int, w: np.ndarray, threshold: float) -> Any:
-    if threshold == 0:
-        return score(data, form, i, w)
-    return row_dot_shrunk(data.X, i, w, threshold) + form.bias * load(w, len(w) - 1)
-
-
 @lean_kernel
 def move_centre(w: np.ndarray, centre: np.ndarray, threshold: float, share: float) -> float:
     """Move the centre of the proximal term to the current weights. Returns the largest move."""
     farthest = zeros_for(w)
-    for j in range(len(w) - 1):
+    for j in range(len(centre) - 1):
         weight = shrunk(load(w, j), threshold)
         move = weight - load(centre, j)
         store(w, j, load(w, j) + share * move)
@@ -119,28 +112,48 @@ def gap_after(seen: float, seen_before: float) -> float:
 
 
 @inline
-def update_anchors(
+def move_anchors(
+    heavy: HeavyColumns, w: np.ndarray, anchors: np.ndarray, balancing: bool
+) -> tuple[float, float]:
+    """Move the proximal terms of the intercept and the heavy columns to their weights.
+
+    For the intercept this is the method of multipliers. Returns the moves' sum and their largest.
+    ``anchors`` holds those terms' parts of ``w``, and then L1's multipliers.
+    """
+    count, longest = len(heavy.proximal), zeros_for(w)
+    for j in range(count):
+        now = load(w, len(w) - count + j)
+        drift = heavy.proximal[j] * now - load(anchors, j)
+        longest = greater(longest, magnitude(drift))
+        if balancing:
+            store(w, len(w) - count + j, now + drift)
+            store(anchors, j, heavy.proximal[j] * now)
+    if balancing:
+        update_l1_multipliers(heavy, w, anchors[count:])
+    return total(longest), largest(longest)
+
+
+@lean_kernel
+def move_all_anchors(heavy: HeavyColumns, model: np.ndarray, anchors: np.ndarray) -> None:
+    for panel in range(len(model)):
+        move_anchors(heavy, model[panel], anchors[panel], True)
+
+
+@inline
+def after_sweep(
     form: Form,
+    heavy: HeavyColumns,
     w: np.ndarray,
     anchors: np.ndarray,
-    k: int,
     plan: SweepPlan,
-    seen: float,
-    radius: float,
-    travel: float,
+    state: tuple[float, float, float],
 ) -> tuple[float, float, float]:
-    """Move the anchors by the multipliers' imbalance (the method of multipliers).
-
-    Returns the last three arguments, with the imbalance's share of the gap and the intercepts' move added.
-    """
-    intercept = load(w, len(w) - 1)
-    drift = intercept - load(anchors, k)
-    if plan.balancing:
-        store(w, len(w) - 1, intercept + drift)
-        store(anchors, k, intercept)
-    imbalance = form.delta * total(magnitude(drift)) / (form.bias * plan.boost)
-    move = form.bias * largest(magnitude(drift))
-    return seen + imbalance, max(radius, plan.caution * move), travel + move
+    """Move the anchors. ``state`` is the gap, the radius and the scores' travel, which all grow by that."""
+    if not (form.bias or len(heavy.columns)):
+        return state
+    moves, longest = move_anchors(heavy, w, anchors, plan.balancing)
+    imbalance, move = form.delta * moves / (heavy.size * plan.boost), heavy.size * longest
+    return state[0] + imbalance, max(state[1], plan.caution * move), state[2] + move
 
 
 @inline

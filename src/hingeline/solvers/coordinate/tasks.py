@@ -25,7 +25,7 @@ class Task(ABC):
     def __init__(self, state: DualState, outputs: np.ndarray, panelled: bool) -> None:
         self.state, self.outputs, self.panelled = state, outputs, panelled
         self.corrections = np.empty(len(state.norms))  # the size of each row's last correction
-        self.model, self.anchors = self._lay_out(state.model), self._lay_out(state.anchors[:, None])[:, 0]
+        self.model, self.anchors = self._lay_out(state.model), self._lay_out(state.anchors)
         self.centre = None if state.centre is None else self._lay_out(state.centre)
 
     @abstractmethod
@@ -46,7 +46,8 @@ class Task(ABC):
             return
         if state.centre is not None and self.centre is not None:
             state.centre[outputs] = from_panels(self.centre, len(outputs))
-        state.model[outputs, -1] = self.model[:, -1].ravel()[: len(outputs)]
+        state.model[outputs, state.anchored] = from_panels(self.model[:, state.anchored], len(outputs))
+        state.anchors[outputs] = from_panels(self.anchors, len(outputs))
         state.rebuild(outputs)
 
     def _lay_out(self, lines: np.ndarray) -> np.ndarray:
@@ -72,14 +73,18 @@ class IndependentTask(Task):
         self.order = wanted.nonzero()[0].astype(np.uint32)
 
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
-        source = self.state.rows.data, self.form, self.state.norms, self.corrections, self.signs
-        return SweepResult(*independent.sweep(*source, self.alpha, self.anchors, order, model[0], plan))
+        source = self.state.data, self.form, self.state.norms, self.corrections, self.signs
+        return SweepResult(
+            *independent.sweep(*source, self.alpha, self.anchors[0], order, model[0], plan, self.state.heavy)
+        )
 
     def extrapolate(self, order: np.ndarray, share: float) -> None:
         if self.previous is None:
             self.previous = self.alpha.copy()
-        source = self.state.rows.data, self.form, self.signs, self.alpha, self.previous
-        extrapolation.extrapolate_independent(*source, order, self.model[0], share, self.state.gain)
+        source = self.state.data, self.form, self.signs, self.alpha, self.previous
+        extrapolation.extrapolate_independent(
+            *source, order, self.model[0], share, self.state.gain, self.state.heavy
+        )
 
     def finish(self) -> None:
         if self.panelled:
@@ -136,12 +141,16 @@ class CoupledTask(Task):
 
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
         state, scratch = self.state, coupled.Scratch.like(self.anchors)
-        source = state.rows.data, state.form, state.norms, self.corrections, self.rivals
-        return SweepResult(*coupled.sweep(*source, self.alpha, self.anchors, scratch, order, model, plan))
+        source = state.data, state.form, state.norms, self.corrections, self.rivals
+        return SweepResult(
+            *coupled.sweep(*source, self.alpha, self.anchors, scratch, order, model, plan, state.heavy)
+        )
 
     def extrapolate(self, order: np.ndarray, share: float) -> None:
         if self.previous is None:
             self.previous = self.alpha.T.copy()
-        source = self.state.rows.data, self.form, self.rivals, self.alpha, self.previous
+        source = self.state.data, self.form, self.rivals, self.alpha, self.previous
         scratch = coupled.Scratch.like(self.anchors)
-        extrapolation.extrapolate_coupled(*source, scratch, order, self.model, share, self.state.gain)
+        extrapolation.extrapolate_coupled(
+            *source, scratch, order, self.model, share, self.state.gain, self.state.heavy
+        )

@@ -14,6 +14,7 @@ from hingeline.problem.form import Examples
 from hingeline.problem.multipliers import Entries
 from hingeline.problem.penalty import Norms
 from hingeline.solvers.coordinate import extrapolation, independent
+from hingeline.solvers.coordinate.heavy import HeavyColumns
 from hingeline.solvers.coordinate.sweep import SweepPlan, SweepResult
 from hingeline.solvers.labels import kernels
 from hingeline.solvers.labels.label import Label
@@ -95,14 +96,20 @@ class Panel:
     def sweep(self, rows: np.ndarray, plan: SweepPlan) -> SweepResult:
         space = self.space
         source = self.swept, self.form, self.norms, space.violations, self.signs
-        return SweepResult(*independent.sweep(*source, space.alpha, self.anchors, rows, space.model, plan))
+        return SweepResult(
+            *independent.sweep(
+                *source, space.alpha, self.anchors, rows, space.model, plan, HeavyColumns.none(self.form.bias)
+            )
+        )
 
     def extrapolate(self, rows: np.ndarray, share: float) -> None:
         """Repeat this share of the multipliers' move since the last call."""
         if self.previous is None:
             self.previous = self.space.alpha.copy()
         source = self.swept, self.form, self.signs, self.space.alpha, self.previous
-        extrapolation.extrapolate_independent(*source, rows, self.space.model, share, 1.0)
+        extrapolation.extrapolate_independent(
+            *source, rows, self.space.model, share, 1.0, HeavyColumns.none(self.form.bias)
+        )
 
     def certify(self, rows: np.ndarray) -> Bounds:
         """Bounds for each lane. Only ``rows`` may have multipliers. Records every row's worst violation."""

@@ -76,7 +76,7 @@ class FiniteNewton:
 
     def certify(self, final: bool) -> None:
         self.active.commit(np.arange(len(self.model)))
-        self.certificate.update(self.model, np.ones(len(self.model), bool))
+        self.certificate.update(self.model, self.certificate.open_blocks())
 
     def _direction(self) -> np.ndarray:
         problem, live = self.problem, self.live

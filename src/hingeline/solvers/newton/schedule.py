@@ -26,6 +26,7 @@ class Schedule:
     objective: float = math.inf  # estimated from the working set, as are the next two
     lagrangian: float = 0.0
     slack: float = math.inf  # the part of the gap that only multiplier updates close
+    worst: float = math.inf  # violation
     tally: Tally = _NO_TALLY
 
     def __post_init__(self) -> None:
@@ -52,6 +53,7 @@ class Schedule:
         self.tally, self.lagrangian = tally, penalty + alpha_dot_z - quadratic
         slack = math.inf if form.hard else form.C * tally.loss - tally.alpha_dot_z + quadratic
         objective = self.lagrangian + slack
+        self.worst = worst
         if worst < form.delta:  # rescaling a model that separates the classes removes the loss
             rescale = form.delta / (form.delta - max(worst, 0.0))
             rescaled = penalty * (rescale * rescale - 1) + abs(alpha_dot_z - quadratic)

@@ -18,8 +18,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hingeline.problem.certificate import Certificate
-from hingeline.problem.dual import dual_bound, without_rounding
-from hingeline.problem.separability import seems_inseparable
+from hingeline.problem.columns import EPSILON, largest_columns
+from hingeline.problem.dual import dual_bound
+from hingeline.problem.penalty import soft_threshold
+from hingeline.problem.repair import MOST_REPAIRED, repaired
 from hingeline.problem.smoothing import Curvature, smoothed_penalty
 from hingeline.problem.subproblem import RunningSums, Smoothing, Tally
 from hingeline.solvers.base import Settings, Watch
@@ -69,7 +71,11 @@ class Newton:
         # Row lengths sharpen the screening, which is worth a pass over X only under the hinge.
         screens = problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and not form.squared
         self.leverage = problem.moments if screens else None
-        self.open, self.watch = certificate.open_blocks(self.tol), Watch(tuning.least_progress)
+        self.witness_sought_at = 0.0  # the multipliers' sum
+        self.open, self.watch = certificate.open_blocks(), Watch(tuning.least_progress)
+        # A Cholesky factor gets every column right, whatever its size. Conjugate gradients do not.
+        inexact = isinstance(self.hessian, IterativeHessian) and len(problem.heavy) and tuning.heavy_columns
+        self.heavy = problem.heavy if inexact else problem.heavy[:0]
         self.model = np.zeros(problem.model_shape) if start is None else start
         if start is None:
             self._begin_phase(sample_strides(problem, tuning))
@@ -107,10 +113,11 @@ class Newton:
         committed = self.open & (phase.finished | final | stuck | (phase.smoothing.memory == 0))
         self.working_set.commit(committed.nonzero()[0])
         candidate = self.penalty.feasible(self.model)
-        certificate.update(candidate, self.open)
+        with repaired(self.problem, self.form.outputs_of(self.open), *self._repair(bool(stuck.any()))):
+            certificate.update(candidate, self.open)
         self.watch.observe(certificate, self.tol)
-        self.open = certificate.open_blocks(self.tol)
-        if final or certificate.gap <= self.tol:
+        self.open = certificate.open_blocks()
+        if final or certificate.closed:
             return
         if candidate is not self.model:
             self._evaluate()
@@ -126,12 +133,19 @@ class Newton:
 
     def aim_for(self, tol: float, growth: float) -> None:
         """Go on past a certificate that ended the fit."""
-        self.tol, self.open = tol, self.certificate.open_blocks(tol)
+        self.tol, self.open = tol, self.certificate.open_blocks()
         for schedule in self.schedules:
             schedule.target, schedule.growth, schedule.radius = tol, growth, np.inf
         if not self.problem.penalty.quadratic:
             self._evaluate()
         self._begin_phase(None)
+
+    def _repair(self, stuck: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The columns in which to repair the multipliers, and what ``A' alpha`` should be."""
+        columns = self.heavy
+        if stuck and self.watch.idle % 2 == 0:  # rounding in the large columns may be all that is left
+            columns = largest_columns(self.problem.column_moments(), MOST_REPAIRED)
+        return columns, self.penalty.gradient(self.model) if len(columns) else self.model
 
     def _direction(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Newton direction, and each block's decrement: twice what a full step would gain."""
@@ -210,18 +224,31 @@ class Newton:
             return
         At_alpha, alpha_sum, *_ = phase.sums
         imbalance = form.per_block(np.abs(At_alpha[:, -1]))
-        if form.hard and seems_inseparable(problem, alpha_sum, 2 * At_alpha, imbalance)[phase.live].any():
-            phase.finished[phase.live] = True
+        if form.hard and self._diverging():
+            phase.work = np.inf
         elif close:
             listed = [schedule.tally.alpha_square_sum for schedule in schedules]
             most = np.abs(alpha_sum) * form.cap if form.cap < np.inf else listed
             alpha_square_sum = np.minimum(most, alpha_sum**2 / problem.row_weight)
-            At_alpha, _ = without_rounding(problem, alpha_square_sum, At_alpha, self.model)
+            # The certificate will forgive rounding errors, and repair the heavy columns.
+            sizes = np.append(problem.column_moments().mean_square * problem.total_weight, 0.0)
+            At_alpha = soft_threshold(At_alpha, EPSILON * np.sqrt(np.outer(alpha_square_sum, sizes)))
+            if len(self.heavy):
+                At_alpha[:, self.heavy] = self.penalty.gradient(self.model)[:, self.heavy]
             dual = dual_bound(problem, alpha_sum, alpha_square_sum, At_alpha, np.arange(form.n_outputs))[0]
             for block in close:
                 schedule = schedules[block]
                 gap = schedule.lagrangian + schedule.slack - dual[block] + form.delta * imbalance[block]
                 phase.finished[block] = gap <= schedule.allowed
+
+    def _diverging(self) -> bool:
+        """Whether the multipliers have grown so much, with no separator yet, that a witness may be found."""
+        unseparated = [block for block in self.phase.live if self.schedules[block].worst >= self.form.delta]
+        size = self.phase.sums.alpha_sum[unseparated].max(initial=0.0)
+        grown = size > self.tuning.witness_growth * self.witness_sought_at > 0
+        if grown or not self.witness_sought_at:
+            self.witness_sought_at = size
+        return bool(grown)
 
     def _evaluate(self) -> None:
         self.problem.evaluate(self.model, self.form.outputs_of(self.open))

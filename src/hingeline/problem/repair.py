@@ -1,0 +1,98 @@
+"""Move the multipliers a little, so that ``A' alpha`` is right in some large columns.
+
+The dual pays for the square of any error there. In a column of timestamps, multipliers that are right to
+four digits leave an error in the millions, though a change in their fifth digit removes it.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from hingeline.problem.constraints import Constraints, constraint_matrix
+from hingeline.problem.form import Form
+from hingeline.problem.problem import Problem
+
+_MOST_ENTRIES = 2**22  # in the copy of the constraints
+MOST_REPAIRED = 256  # columns
+_MOST_UNKNOWNS = 4000  # in one block's equations
+_AT_CAP = 1e-6  # the readiness of a multiplier at its cap to move, beside a free one's
+_GUARD = 1e-13  # on the diagonal: no constraint sees a shift common to coupled outputs
+_MOST_ROUNDS = 8
+
+
+def _most_repaired(form: Form) -> int:
+    """How many columns a repair can take."""
+    return max(1, min(MOST_REPAIRED, _MOST_UNKNOWNS // (form.n_outputs // form.n_blocks) - 1))
+
+
+@contextmanager
+def repaired(
+    problem: Problem, outputs: np.ndarray, columns: np.ndarray, target: np.ndarray
+) -> Iterator[None]:
+    """Within the block, ``A' alpha`` is near ``target[:, columns]`` and the intercepts are balanced."""
+    form, rows = problem.form, problem.rows
+    if not len(columns):
+        yield
+        return
+    columns = np.sort(columns[np.argsort(-problem.column_moments().largest[columns])[: _most_repaired(form)]])
+    per_row = _MOST_ENTRIES / (len(columns) + 1) / problem.n_rows
+    found = Constraints.joined(rows.freest_constraints(outputs, per_row, columns))
+    residual = -rows.exact_sums(outputs, np.ones((form.n_outputs, len(problem.classes))), columns).At_alpha
+    residual[outputs, :-1] += _attainable(problem, target[np.ix_(outputs, columns)])
+    rows.set_multipliers(found.outputs, found.rows, _least_change(form, found, residual.ravel()))
+    try:
+        yield
+    finally:
+        rows.set_multipliers(found.outputs, found.rows, found.alpha)
+
+
+def _attainable(problem: Problem, target: np.ndarray) -> np.ndarray:
+    """Over coupled outputs ``A' alpha`` sums to 0. Centring must not take the target out of L1's box."""
+    if not problem.form.coupled:
+        return target
+    centred, size = target - target.mean(axis=0), np.abs(target).max(axis=0)
+    return centred * size / np.maximum(np.abs(centred).max(axis=0), np.where(size > 0, size, 1.0))
+
+
+def _least_change(form: Form, found: Constraints, residual: np.ndarray) -> np.ndarray:
+    """Multipliers that add ``residual`` to ``A' alpha``: affine scaling (Dikin, 1967), clipped to the box."""
+    if not len(found.rows):
+        return found.alpha
+    X = np.column_stack([found.X, np.full(len(found.rows), form.bias)])
+    A, u, alpha = constraint_matrix(form, found.outputs, found.labels, X), found.weights, found.alpha
+    # Constraints that share a cap form a group, and may trade multipliers even where it is full.
+    groups = np.unique(found.rows, return_inverse=True)[1] if form.shared_cap else np.arange(len(alpha))
+    held = np.bincount(groups, alpha)
+    cap = np.maximum(form.cap - found.held, 0.0) + held[groups]
+    stuck = np.zeros(len(alpha), bool)
+    for _ in range(_MOST_ROUNDS):
+        held = np.maximum(np.bincount(groups, alpha)[groups], np.finfo(np.float64).tiny)
+        room = np.clip(cap - held, 0.0, held) / held + _AT_CAP * ~stuck
+        moves = sparse.diags_array(alpha * (1.0 if form.shared_cap else room)) @ A
+        if form.shared_cap:
+            members = sparse.csr_array((np.ones(len(alpha)), (groups, np.arange(len(alpha)))))
+            moves -= sparse.diags_array((1 - room) * alpha / held) @ members.T @ (members @ moves)
+        system = (A.T @ sparse.diags_array(u)).tocsr() @ moves
+        diagonal = np.abs(system.diagonal())
+        system += sparse.diags_array(_GUARD * diagonal + (diagonal == 0))
+        try:
+            solve = splu(system.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0.0).solve
+        except RuntimeError:  # singular
+            break
+        for _ in ("solve", "refine"):
+            wanted = alpha + moves @ solve(residual)
+            if not np.isfinite(wanted).all():
+                return alpha
+            new = np.maximum(wanted, 0.0)
+            total = np.bincount(groups, new)[groups]
+            new = np.minimum(new * np.divide(cap, total, out=np.ones(len(cap)), where=total > cap), cap)
+            residual, alpha = residual - (u * (new - alpha)) @ A, new
+            if (clipped := np.abs(new - wanted) > 1e-15 * new).any():
+                break
+        else:
+            break
+        stuck |= clipped
+    return alpha
