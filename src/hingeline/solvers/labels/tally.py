@@ -1,10 +1,10 @@
 """One report for many labels."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
 
+from hingeline.jit import clock
 from hingeline.problem.objective import Objective
 from hingeline.solvers import progress
 from hingeline.solvers.base import Settings
@@ -40,9 +40,7 @@ class Tally:
         if self.done * _RECORDS >= (len(self.history) + 1) * len(self.primal):
             primal, dual = float(self.primal.sum()), float(self.dual.sum())
             gap = max(0.0, 1 - dual / primal) if primal else 0.0
-            self.history.append(
-                Record(self.iterations, time.perf_counter() - self.settings.began, primal, dual, gap)
-            )
+            self.history.append(Record(self.iterations, clock() - self.settings.began, primal, dual, gap))
             if self.settings.verbose:
                 progress.print_record(self.history[-1], f"{self.done}/{len(self.primal)} done")
 
