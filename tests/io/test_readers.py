@@ -40,7 +40,7 @@ VARIANTS = {
     "title like the target": "Species,,,,,,,\n" + CLEAN,
     "group names": "who,where,size,size,size,size,who,when\n" + CLEAN,
     "sep line": "sep=;\n" + csv_text(ROWS, delimiter=";"),
-    "blank rows": "".join([*LINES[:5], "   \n\n,,,,,,,\n# a note\n", *LINES[5:], ",,\n\n"]),
+    "blank rows": "".join([*LINES[:5], '   \n\n""\n,,,,,,,\n# a note\n', *LINES[5:], ",,\n\n"]),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 20).replace("2009\n", "2009\r").rstrip(),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below": LINES[0] + "".join(LINES[1:]).replace("\n", ",\n"),

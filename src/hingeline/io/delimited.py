@@ -139,7 +139,7 @@ def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, 
     for n in np.flatnonzero(heights[:-1] > 1):
         _check_quotes(lines[starts[n] : starts[n + 1]], layout, f"{path}, line {done + starts[n] + 1}")
     for row in [row for row in ragged if row.number < len(heights)]:
-        if layout.pattern(r"(?:,|[^\S\n])*").fullmatch(row.text) or (
+        if layout.pattern(r'(?:,|"\s*"|\s)*+').fullmatch(row.text) or (
             row.actual_columns < width and row.text.lstrip().startswith("#")
         ):
             continue
