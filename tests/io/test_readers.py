@@ -45,6 +45,7 @@ VARIANTS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below": LINES[0] + "".join(LINES[1:]).replace("\n", ",\n"),
     "some trailing separators": CLEAN.replace("2008\n", "2008,,\n"),
+    "a rule": LINES[0] + "-,-,---,---,-,-,,-\n" + "".join(LINES[1:]),
     "capital names": LINES[0].upper() + "".join(LINES[1:]),
     "row numbers": "".join(f"{n - 1 if n else ''},{line}" for n, line in enumerate(LINES)),
     "joined files": "".join([*LINES[:9], LINES[0], *LINES[9:]]),

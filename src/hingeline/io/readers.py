@@ -69,6 +69,8 @@ def _data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
             )
             if filled.all() and not is_header.any():
                 break
+        if len(batch) and _is_rule(batch):
+            filled[0] = False
         if filled.any():
             inner = empty + int((~filled[: np.flatnonzero(filled)[-1]]).sum())
         empty, first = (
@@ -80,3 +82,9 @@ def _data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
         warnings.warn(
             f"{first} is empty. Skipped {inner:,} empty row{'s' * (inner > 1)} in all.", stacklevel=1
         )
+
+
+def _is_rule(batch: Batch) -> bool:
+    """Whether the first row has only dashes, as SQL clients print below the header."""
+    cells = (str(column[0].as_py() if column[0].is_valid else "") for column in batch.columns.values())
+    return len(batch.columns) > 1 and not any(cell.strip("-=") for cell in cells)

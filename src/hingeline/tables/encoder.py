@@ -91,7 +91,7 @@ class Encoder:
             raise ValueError(f"{batch.source} needs a column for each of {listing(alike)}, spelled just so.")
         batch = batch.without(missing := (*self.missing, *options.missing))
         numbers = [column for column in self.columns if isinstance(column, Number) and not options.decimal]
-        marks: Any = {name: replace(options, decimal=mark) for name, mark in _marks(numbers, batch).items()}
+        marks = {name: replace(options, decimal=mark) for name, mark in _marks(numbers, batch).items()}
         columns = [column.respelled(batch, marks.get(column.name, options)) for column in self.columns]
         for column in columns:
             column.check(batch)
@@ -153,7 +153,7 @@ class Encoder:
         return replace(cls(**document), columns=columns)
 
 
-def _marks(numbers: list[Number], batch: Batch) -> dict[str, str]:
+def _marks(numbers: list[Number], batch: Batch) -> dict[str, Any]:
     """The decimal marks that the table shows. Cells like 1.234 follow columns that were written alike."""
     shown = {c.name: {mark for mark in ".," if shows_decimal(batch[c.name], mark)} for c in numbers}
     alike = {mark: set().union(*(shown[c.name] for c in numbers if c.decimal == mark)) for mark in ".,"}
