@@ -9,6 +9,7 @@ nav:
       - Text: text.md
       - Embeddings: embeddings.md
       - A table: table.md
+      - Many labels: multilabel.md
       - Checking lecture notes: lecture-notes.md
       - Streams: minibatch.md
       - Large data: cluster.md

@@ -104,7 +104,7 @@ def test_one_vs_rest_starts_warm_from_either_path(first):
     X, y = many_classes()
     model = tuned(first, multi_class="ovr", loss="squared_hinge", warm_start=True, tol=1e-7).fit(X, y)
     model = pickle.loads(pickle.dumps(model)).set_params(tol=1e-4, max_iter=1)
-    model.tuning = Tuning(**ANY_SIZE, round_passes=1)  # a cold start cannot converge in one sweep
+    model.tuning = Tuning(**ANY_SIZE, round_passes=1)  # a cold start cannot converge in so few sweeps
     assert model.fit(X, y).gap_ < 1e-5
     model.tuning, model.max_iter = Tuning(**ANY_SIZE), None
     cold = LinearSVM(0.1, multi_class="ovr").fit(X, y)

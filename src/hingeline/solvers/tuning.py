@@ -174,5 +174,6 @@ class Tuning:
     label_cut: float = 0.005  # a round aims at this share of the last gap, as its list is not yet right
     label_aim: tuple[float, float] = 0.7, 4.0  # times tol; the latter for a squared hinge with intercept
     label_widening: float = 0.3  # times tol: aiming past the hinge's margin costs less than tiny violations
+    label_full_round: int = 3  # times ``round_passes``, for a list of all rows, which cannot be wrong
     label_trial: int = 60  # sweeps over all rows, before a panel may be found too slow
     label_rounds: int = 500  # at most, where ``max_iter`` is None

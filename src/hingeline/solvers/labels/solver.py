@@ -36,7 +36,7 @@ class PanelSolver:
         """``constants`` are the labels' best models with no weights."""
         self.rows, self.labels, self.weights = rows, labels, weights
         self.settings, self.tuning, self.interrupted = settings, settings.tuning, interrupted
-        self.fits = list(constants)
+        self.fits, self.n_rows = list(constants), int(np.count_nonzero(weights))
         self.constant_primal = np.array([fit.primal for fit in constants])
         self.open = np.arange(len(labels))
         self.visits, self.sizes = 0.0, self.constant_primal  # the latter are estimates of the optima
@@ -49,7 +49,7 @@ class PanelSolver:
             panel = Panel(rows, space, self.labels, self.weights, margin)
             listed = self._start(panel)
             gap, aim = (
-                float(len(listed) < np.count_nonzero(self.weights)),
+                float(len(listed) < self.n_rows),
                 self.tuning.label_aim[bool(form.squared and form.bias)] * settings.tol,
             )
             for rounds in range(1, (settings.max_iter or self.tuning.label_rounds) + 1):
@@ -97,8 +97,10 @@ class PanelSolver:
         """Sweep until the listed rows' relative gap is ``goal``, or a certificate is due. Returns which."""
         tuning, form, visit_work = self.tuning, self.rows.form, self.tuning.panel_work * self.rows.row_work
         panel.mark(listed)
-        order, momentum, listed_at = listed.copy(), Momentum(panel, tuning), panel.intercepts()
-        limit = self.visits + tuning.round_passes * max(len(listed), len(self.weights) / 8)
+        order, listed_at = listed.copy(), panel.intercepts()
+        momentum = Momentum(panel, tuning)
+        passes = tuning.round_passes * (tuning.label_full_round if len(listed) == self.n_rows else 1)
+        limit = self.visits + passes * max(len(listed), self.n_rows / 8)
         plan = SweepPlan(0.0, 0.0, np.inf, np.inf, 1.0, 0.0, self.settings.seed + (rounds << 40))
         plan = plan._replace(rescale=panel.form.delta / form.delta - 1)
         for call in itertools.count(1):
@@ -114,7 +116,7 @@ class PanelSolver:
                 goal=wanted, seen=result.seen, radius=result.radius, seed=plan.seed + (1 << 32)
             )
             if np.abs(panel.intercepts() - listed_at).max() > tuning.farthest_drift * form.delta:
-                if 2 * len(listed) < len(self.weights):  # rows that were left out may matter now
+                if 2 * len(listed) < self.n_rows:  # rows that were left out may matter now
                     break
                 order, listed_at = listed.copy(), panel.intercepts()
                 continue
@@ -147,7 +149,7 @@ class PanelSolver:
             return "time"
         if rounds == self.settings.max_iter:
             return "iterations"
-        self.visits += len(self.weights)  # the certificate
+        self.visits += self.n_rows  # the certificate
         self.trail.append((self.visits, np.fmin(gaps, self.trail[-1][1] if self.trail else 1.0)))
         last = self.settings.max_iter is None and rounds == self.tuning.label_rounds
         return HANDED_OVER if last or self._too_slow() else None
@@ -158,7 +160,7 @@ class PanelSolver:
             self.trail[-1],
             self.trail[(len(self.trail) - 1) // 2],
         )
-        if len(self.trail) < 3 or visits < self.tuning.label_trial * len(self.weights):
+        if len(self.trail) < 3 or visits < self.tuning.label_trial * self.n_rows:
             return False
         lanes = self.open[gaps[self.open] > self.settings.tol]
         # Unlike the gap, its odds show progress far from the optimum.
