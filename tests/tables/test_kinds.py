@@ -109,6 +109,8 @@ def test_thousands_and_millions(path):
         ("year", range(1990, 2020), "number"),
         ("price", [n * n for n in range(30)], "number"),
         ("source", ["web"] * 4, "constant"),
+        ("experience", ["0.5", "1", "2", "some"] * 10, "category"),
+        ("caught", [*(f"{n}:30" for n in range(24)), "9.12"], "time"),
         ("plan", ["none"] * 9 + ["bank", "store"], "category"),
     ],
 )

@@ -20,7 +20,7 @@ from hingeline.tables.cycles import CYCLES
 from hingeline.tables.encoder import KINDS, Encoder
 from hingeline.tables.scalars import Date, Number, Scalar, Time
 from hingeline.tables.spellings import GROUP_MARKS, DateSpelling, NumberSpelling, TimeSpelling
-from hingeline.tables.stats import FEW, ColumnStats
+from hingeline.tables.stats import FEW, MANY_VALUES, ColumnStats
 from hingeline.tables.text import Vocabulary
 
 Passes = Callable[[], Iterable[Batch]]  # each call goes through the training rows again
@@ -30,7 +30,7 @@ PHRASE_WORDS = 3  # and with this many, if it has too many values to be categori
 MANY_PHRASES = 100
 STRAY_SHARE = 0.02  # so few other cells among whole numbers are slips, not codes
 
-MANY_VALUES = 20  # a column with no more different values than this is never an identifier
+ROWS_PER_LEVEL = 10
 
 _LEAST_DAYS = {"hour": 0.5, "weekday": 6, "month": 180}  # in less, a cycle only repeats the trend
 _FAR_FUTURE = 29_585  # the end of 2050, in days since 1970
@@ -230,6 +230,9 @@ def _has_stray_cells(stats: ColumnStats) -> bool:
     has_notes = reading.high - reading.low > MANY_VALUES and len(reading.unread_texts) <= FEW
     if isinstance(spelling, TimeSpelling):  # among ratios or verses, or beside "noon"
         return reading.count > MANY_VALUES and len(reading.unread_texts) <= FEW
+    has_levels = len(reading.levels) <= min(MANY_VALUES, reading.count / ROWS_PER_LEVEL)
+    if has_levels and reading.unread * ROWS_PER_LEVEL >= reading.count:  # 0.5, 1, 2 or "some" years
+        return False
     if reading.count <= reading.unread:
         return is_measured and has_notes and reading.count > MANY_VALUES
     is_lone = reading.unread == 1 and reading.count > MANY_VALUES

@@ -33,7 +33,7 @@ _LONGEST = 48  # bytes in a number or a date
 _POWERS = {"[Kk]": "e3", "(MM|M|mn|m)": "e6", "(B|[Bb]n|b)": "e9", "T": "e12"}
 _MULTIPLE = re.compile(rf"(?<=\d) ?({'|'.join(_POWERS)})(?= ?\W?$)")
 _TIME = (
-    r"^(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
+    r"^(?P<hour>\d{1,3})[:.h](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
     r" ?(?i:(?P<half>[ap])\.?m\.?)?$"
 )
 _UNIT = re.compile(

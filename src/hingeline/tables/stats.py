@@ -27,6 +27,7 @@ from hingeline.tables.spellings import (
     usual_unit,
 )
 
+MANY_VALUES = 20  # a column with no more different values than this is never an identifier
 FEW = 10  # different cells that can be notes among measurements, such as "unknown" and "<0.1"
 
 _SPAN_OF_ROW_NUMBERS = 3  # a training part keeps at least a third of the rows
@@ -63,6 +64,7 @@ class Reading:
     digest: int = 0  # tells whether two spellings gave the same values
     rises: bool = True  # whether each value is above the last
     cycles: set[str] = field(default_factory=set)  # that its dates show
+    levels: set[float] = field(default_factory=set)  # the different values, until there are many
     unread: int = 0
     first_unread: str = ""
     unread_texts: set[str] = field(default_factory=set)
@@ -73,6 +75,8 @@ class Reading:
             return
         values = values.astype(np.float64)
         weight = len(values) if weights is None else weights.sum()
+        if len(self.levels) <= MANY_VALUES:
+            self.levels.update(np.unique(values)[: MANY_VALUES + 1].tolist())
         self.rises = self.rises and values[0] > self.high and bool((np.diff(values) > 0).all())
         self.count, self.weight = self.count + len(values), self.weight + weight
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
