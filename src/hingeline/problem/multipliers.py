@@ -45,18 +45,23 @@ class Entries(NamedTuple):
     @staticmethod
     def stacked(rows: list["Entries"], width: int) -> Any:
         """A float64 matrix, stored by column as scoring reads it: sparse if that is smaller."""
-        indptr = np.cumsum([0, *(len(row.values) for row in rows)])
-        if _SPARSE_BYTES * indptr[-1] + 4 * width >= 8 * len(rows) * width:
+        size = sum(len(row.values) for row in rows)
+        if _SPARSE_BYTES * size + 4 * width >= 8 * len(rows) * width:
             matrix = np.zeros((len(rows), width), order="F")
             for line, row in zip(matrix, rows, strict=True):
                 line[row.indices] = row.values
             return matrix
-        index_type = sparse.get_index_dtype(maxval=max(indptr[-1], width))
-        indices = np.concatenate([row.indices for row in rows], dtype=index_type, casting="unsafe")
-        values = np.concatenate([row.values for row in rows if len(row.values)] or [np.empty(0)])
-        matrix = sparse.csr_array((values, indices, indptr.astype(index_type)), (len(rows), width)).tocsc()
-        matrix.data = matrix.data.astype(np.float64, copy=False)
-        return matrix
+        # Filled in place: going through CSR would hold the entries twice more.
+        index_type = sparse.get_index_dtype(maxval=max(size, width, len(rows)))
+        indptr, indices, values = np.zeros(width + 1, np.intp), np.empty(size, index_type), np.empty(size)
+        for row in rows:
+            np.add.at(indptr[1:], row.indices, 1)
+        free = np.cumsum(indptr, out=indptr).copy()
+        for number, row in enumerate(rows):
+            columns = row.indices.astype(np.intp)
+            places = free[columns]
+            indices[places], values[places], free[columns] = number, row.values, places + 1
+        return sparse.csc_array((values, indices, indptr.astype(index_type)), (len(rows), width))
 
     def dense(self, length: int) -> np.ndarray:
         vector = np.zeros(length)
