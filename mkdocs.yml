@@ -45,7 +45,7 @@ plugins:
             docstring_style: numpy
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^(adopt|of|onnx_parser|warm)$"]
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true

@@ -228,7 +228,7 @@ def _class_indices(xp: Any, y: Array, scores: Array) -> tuple[Array, Array]:
     with np.errstate(invalid="ignore") if xp is np else nullcontext():
         indices = xp.astype(y, xp.asarray(0).dtype, copy=False)
     # One score a row allows the label -1, but not beside 0.
-    lowest = xp.astype(xp.any(indices == 0), indices.dtype) - 1 if scores.ndim == 1 else 0
+    lowest = xp.astype(xp.any(indices == 0, keepdims=True), indices.dtype) - 1 if scores.ndim == 1 else 0
     wrong = (indices < lowest) | (indices >= n_classes) | (xp.astype(indices, y.dtype, copy=False) != y)
     if _known_true(xp.any(wrong)):
         raise ValueError(f"y must hold {rule}, not {float(y[wrong][0]):g}.")
