@@ -7,7 +7,7 @@ import threading
 
 import numba
 import pytest
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import CacheImpl, IndexDataCacheFile
 
 from hingeline import jit
 
@@ -51,6 +51,11 @@ def test_a_full_disk_leaves_no_wrong_code_behind(fresh_kernel, tmp_path, monkeyp
     next(tmp_path.rglob("*.nbi")).unlink()  # the integers' code stays, under the name that floats get next
     monkeypatch.setattr(IndexDataCacheFile, "_save_data", full)
     assert [compiles(fresh_kernel(), 0.25) for _ in range(2)] == [True, True]
+
+
+def test_kernels_run_with_nowhere_to_cache(fresh_kernel, monkeypatch):
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert [compiles(fresh_kernel(), 1) for _ in range(2)] == [True, True]
 
 
 def test_only_a_real_compile_is_logged(fresh_kernel, caplog):

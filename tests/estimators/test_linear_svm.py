@@ -162,8 +162,8 @@ def test_a_fit_after_a_fork():
         assert np.array_equal(pool.apply_async(weights_of_a_fit).get(timeout=120), expected)
 
 
-def run_python(program, **environment):
-    subprocess.run([sys.executable, "-c", program], check=True, env={**os.environ, **environment})
+def run_python(program):
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_later_process_compiles_nothing():
@@ -174,13 +174,4 @@ def test_a_later_process_compiles_nothing():
         "with event.install_recorder('numba:compile') as compiles:\n"
         "    hingeline.LinearSVM().fit([[0.0], [1.0]], [0, 1])\n"
         "assert not compiles.buffer"
-    )
-
-
-def test_kernels_run_with_nowhere_to_cache():
-    run_python(
-        "import numpy as np; from hingeline.problem import penalty\n"
-        "assert penalty._row_norms.stats.cache_path is None\n"
-        "assert penalty.row_norms(np.array([[3.0, 4.0, 9.0]]), np.arange(1)).squared == 25",
-        NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator",
     )

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from hingeline import LinearSVM, LinearSVMCV, MiniBatchSVM
+from hingeline import LinearSVM, LinearSVMCV, MiniBatchSVM, MultiLabelSVM
 
 X = np.random.default_rng(0).integers(-8, 8, size=(30, 4)) / 4
 Y = (X[:, 0] > 0).astype(int)
@@ -132,15 +132,23 @@ FAULTS = [
 ]
 
 
-@every_estimator
-def test_a_malformed_sparse_matrix_is_refused_by_every_method(make):
-    model = make().fit(X, Y)
-    with_labels = ("fit", "partial_fit", "score")
-    methods = [*with_labels, "predict", "decision_function", "predict_proba", "distance"]
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (LinearSVM(probability=True), Y),
+        (LinearSVMCV([1.0], cv=2), Y),
+        (MiniBatchSVM(max_iter=2), Y),
+        (MultiLabelSVM(), X > 0),
+    ],
+)
+def test_a_malformed_sparse_matrix_is_refused_by_every_method(model, y):
+    model.fit(X, y)
+    methods = dict.fromkeys(["predict", "decision_function", "predict_proba", "distance"], ())
+    methods |= {"fit": [y], "partial_fit": [y], "score": [y], "top_k": [1]}
     for fault in FAULTS:
         for method in filter(lambda name: hasattr(model, name), methods):
             with pytest.raises(ValueError, match="malformed sparse"):
-                getattr(model, method)(spoilt(*fault), *[Y] * (method in with_labels))
+                getattr(model, method)(spoilt(*fault), *methods[method])
 
 
 @pytest.mark.parametrize("rows", [1, 300])

@@ -197,10 +197,10 @@ class MiniBatchSVM(LinearClassifier):
     @functools.cached_property
     def _trainer(self) -> Trainer:
         """A loaded model makes room for training only if it goes on."""
-        return Trainer.resume(vars(self).pop("_training"))
+        return Trainer.resume(self.__dict__.pop("_training"))
 
     def _upgrade(self, version: int) -> None:
-        self._trainer = from_version_1(vars(self).pop("_training"), self.batch_norm)
+        self._trainer = from_version_1(self.__dict__.pop("_training"), self.batch_norm)
 
 
 def _with_matrix(X: Any) -> tuple[Any, Matrix]:

@@ -144,9 +144,11 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         )
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """The estimator's scores for the encoded rows."""
         return self._ask("decision_function", X)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each row."""
         return self._ask("predict", X)
 
     def distance(self, X: Any) -> np.ndarray:
@@ -160,6 +162,7 @@ class TableSVM(ClassifierMixin, BaseEstimator):
 
     @_estimator_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability, if the estimator has ``probability=True``."""
         return self._ask("predict_proba", X)
 
     @_estimator_has("predict_log_proba")

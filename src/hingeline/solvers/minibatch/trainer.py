@@ -51,10 +51,16 @@ class Trainer:
     def state(self) -> dict[str, Any]:
         """Everything, as plain values and arrays, without the columns that have had no entry."""
         live, iterates, moments = self._live_part()
-        records = {"iterates": iterates, "moments": moments, "history": self.history}
-        counts = {"n_features": len(self.moments.columns), "seed": self.seed, "passes": self.passes}
-        arrays = {"live": live, "drift_test": self.drift_test.copy()}
-        return {**arrays, **counts, **{name: record._asdict() for name, record in records.items()}}
+        return {
+            "live": live,
+            "n_features": len(self.moments.columns),
+            "iterates": iterates._asdict(),
+            "moments": moments._asdict(),
+            "history": self.history._asdict(),
+            "drift_test": self.drift_test.copy(),
+            "seed": self.seed,
+            "passes": self.passes,
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.resume, (self.state(),)
