@@ -8,7 +8,8 @@ import pytest
 from scipy import sparse
 
 from hingeline import LinearSVM, MultiLabelSVM
-from hingeline.training import Tuning
+from hingeline.label_training import suits_panels
+from hingeline.training import Arrays, Objective, Settings, Tuning
 from tests.oracle import optimum
 from tests.tagged import objectives, tagged
 from tests.tuned import tuned
@@ -58,12 +59,21 @@ def test_slow_panels_hand_their_labels_over():
     np.testing.assert_allclose(objectives(model, X, Y), best, rtol=1.01e-6)
 
 
-@pytest.mark.parametrize("dirt", ["column", "cell"])
-def test_badly_scaled_data_does_not_stall(dirt):
+@pytest.mark.parametrize(
+    ("extra", "starts_in_panels"),
+    [
+        (np.random.default_rng(0).normal(1000, 300, (200, 1)), False),
+        (np.random.default_rng(0).random((200, 1)), True),
+        (1e9 * np.eye(200, 1), True),
+        (1e45 * np.eye(200, 1), True),  # past float32
+    ],
+)
+def test_badly_scaled_data_does_not_stall(extra, starts_in_panels):
     X, Y = tagged(3, n_rows=200, n_features=400, n_labels=17, density=0.05)
-    extra = np.random.default_rng(0).normal(1000, 300, (200, 1)) if dirt == "column" else 1e9 * np.eye(200, 1)
     X = sparse.hstack([X, sparse.csr_array(extra)], format="csr")
     model = MultiLabelSVM().fit(X, Y)
+    assert model.report_.solver.startswith("panels") == starts_in_panels
+    assert model.objective_ == pytest.approx(objectives(model, X, Y).sum(), rel=1e-9)
     assert model.gap_ <= 1e-4
     alone = [LinearSVM(loss="squared_hinge", tol=1e-6).fit(X, y).objective_ for y in Y.T[:3]]
     np.testing.assert_allclose(objectives(model, X, Y)[:3], alone, rtol=1.02e-4)
@@ -110,6 +120,16 @@ def test_one_vs_rest_starts_warm_from_either_path(first):
     cold = LinearSVM(0.1, multi_class="ovr").fit(X, y)
     assert model.set_params(C=0.1, loss="hinge").fit(X, y).objective_ == pytest.approx(
         cold.objective_, rel=1e-4
+    )
+
+
+def test_one_vs_rest_leaves_heavy_columns_to_the_general_solver():
+    X, y = many_classes()
+    X = sparse.hstack([X, sparse.csr_array(np.arange(1900.0, 2140)[:, None])], format="csr")
+    assert not suits_panels(
+        Objective(multi_class="ovr", fit_intercept=False),
+        Arrays(X, y.astype(np.int32), np.ones(len(y)), np.arange(40)),
+        Settings(tuning=Tuning(**ANY_SIZE)),
     )
 
 

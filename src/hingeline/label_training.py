@@ -8,6 +8,7 @@ import math
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -17,12 +18,11 @@ from hingeline.jit import clock
 from hingeline.matrix.simd import LANES
 from hingeline.problem.multipliers import DenseMultipliers, Entries, SparseMultipliers
 from hingeline.problem.problem import Problem
-from hingeline.solvers import costs
+from hingeline.solvers.labels.choice import panels_apply, panels_look_cheaper, too_heavy
 from hingeline.solvers.labels.label import Label, LabelFit, RowWeights, constant_fit
 from hingeline.solvers.labels.rows import PanelRows
 from hingeline.solvers.labels.solver import HANDED_OVER, PanelSolver
 from hingeline.solvers.labels.tally import Tally
-from hingeline.solvers.tuning import Tuning
 from hingeline.threads import Team, team
 from hingeline.training import Arrays, Objective, Settings, Solution, WarmStart, fit
 
@@ -43,12 +43,9 @@ class LabelTrainer:
         self.objective, self.X, self.weights = objective, X, RowWeights(weights)
         self.form, self.penalty = objective.parts(2)
         self.settings = replace(settings, verbose=False, cancelled=lambda: threads.stopping)
-        sides = Label(weights.argmax(0, keepdims=True), np.ones(2)).sides(len(weights))
-        with Arrays(X, sides, weights, _SIDES).open(
-            objective, threads, settings.tuning.compression
-        ) as problem:
-            suits = _panels_apply(objective, settings) and (
-                settings.solver == "coordinate" or _panels_look_cheaper(problem, settings.tuning, width)
+        with _opened(objective, X, weights, settings, threads) as problem:
+            suits = panels_apply(objective, settings) and (
+                settings.solver == "coordinate" or panels_look_cheaper(problem, settings.tuning, width)
             )
             rows = PanelRows(problem, settings) if suits else None
         self.rows = rows if rows and rows.in_range else None
@@ -62,10 +59,8 @@ class LabelTrainer:
         loosest: float = 0.0,
     ) -> list[LabelFit]:
         """Solve a panel of labels. Other ``weights`` may leave rows out, and ``loosest`` raise tol."""
-        weights, settings = (
-            weights or self.weights,
-            replace(self.settings, tol=max(self.settings.tol, loosest)),
-        )
+        weights = weights or self.weights
+        settings = replace(self.settings, tol=max(self.settings.tol, loosest))
         fits = [constant_fit(self.form, *weights.totals(label)) for label in labels]
         real = [k for k, constant in enumerate(fits) if constant.status != "converged"]
         if not real or self._interrupted():
@@ -115,23 +110,12 @@ class LabelTrainer:
         return settings.cancelled() or clock() - settings.began >= (settings.max_time or math.inf)
 
 
-def _panels_apply(objective: Objective, settings: Settings) -> bool:
-    plain = objective.parts(2)[1].quadratic and not objective.standardize
-    return plain and math.isfinite(objective.C) and settings.solver != "newton"
-
-
-def _panels_look_cheaper(problem: Problem, tuning: Tuning, width: int) -> bool:
-    """On few labels of small problems, or of tall ones whose classes overlap, Newton's method wins."""
-    if problem.outliers or len(problem.heavy):  # only the general solvers treat them
-        return False
-    if width < LANES // 2 and costs.is_small(problem, tuning):
-        return False
-    if not (problem.dense or costs.can_factor(problem, tuning)) or problem.n_rows < problem.n_features:
-        return True
-    form, row_size = problem.form, float(problem.column_moments().mean_square.sum())
-    stiffness = form.C * problem.row_weight * row_size / (1 if form.squared else form.delta)
-    sweeps = tuning.expected_sweeps + tuning.label_overlap_sweeps[form.squared] * math.sqrt(stiffness)
-    return sweeps * tuning.panel_work * problem.pass_work < width * costs.fit_work(problem, tuning)
+def _opened(
+    objective: Objective, X: Any, weights: np.ndarray, settings: Settings, threads: Team
+) -> AbstractContextManager[Problem]:
+    """Some two-class problem on X, which checks and measures it."""
+    sides = Label(weights.argmax(0, keepdims=True), np.ones(2)).sides(len(weights))
+    return Arrays(X, sides, weights, _SIDES).open(objective, threads, settings.tuning.compression)
 
 
 def panels_of(labels: Sequence[Label], n_threads: int) -> list[np.ndarray]:
@@ -211,7 +195,13 @@ def suits_panels(objective: Objective, data: Arrays, settings: Settings) -> bool
     """
     count = len(data.classes)
     many = count > _MANY_CLASSES and 3 * count * len(data.labels) > settings.tuning.matrix_budget
-    return many and objective.multi_class == "ovr" and _panels_apply(objective, settings)
+    if not (many and objective.multi_class == "ovr" and panels_apply(objective, settings)):
+        return False
+    with (
+        team(settings.n_jobs) as threads,
+        _opened(objective, data.X, data.weights, settings, threads) as problem,
+    ):
+        return not too_heavy(problem, settings.tuning)
 
 
 def fit_one_vs_rest(

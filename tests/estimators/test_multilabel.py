@@ -1,5 +1,3 @@
-import _thread
-import itertools
 import pickle
 import threading
 
@@ -15,6 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 import hingeline
 from hingeline import LinearSVM, MultiLabelSVM
+from hingeline.errors import ConstantModelWarning
 from hingeline.solvers.labels.panel import Panel
 from tests.tagged import objectives, tagged
 
@@ -135,7 +134,7 @@ def test_a_label_of_no_row_or_every_row_gets_a_constant_score(options):
 
 def test_a_constant_optimum_has_no_weights_and_one_warning():
     rows, rare = np.tile(np.eye(4), (10, 1)), np.repeat(np.eye(10, dtype=int), 4, axis=0)
-    with pytest.warns(UserWarning, match="10 of 10 labels.*squared_hinge.*class_weight") as caught:
+    with pytest.warns(ConstantModelWarning, match="10 of 10 labels.*squared_hinge.*class_weight") as caught:
         fitted = MultiLabelSVM(loss="hinge").fit(rows, rare)
     assert len(caught) == 1
     assert not fitted.densify().coef_.any()
@@ -201,19 +200,20 @@ def test_a_warm_start_needs_one_round():
 
 
 def test_ctrl_c_ends_the_fit_and_its_threads(monkeypatch):
-    certify, calls, counter = Panel.certify, [], itertools.count()
+    certify, calls, pressed = Panel.certify, [], threading.Event()
 
     def interrupting(*arguments):
-        calls.append(number := next(counter))
-        if number == 10:
-            _thread.interrupt_main()
+        if threading.current_thread() is threading.main_thread():
+            pressed.set()
+            raise KeyboardInterrupt
+        calls.append(pressed.wait())
         return certify(*arguments)
 
     monkeypatch.setattr(Panel, "certify", interrupting)
     fitted = MultiLabelSVM(n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
         fitted.fit(*tagged(0, n_labels=3200))
-    assert len(calls) < 200
+    assert len(calls) < 150  # of 200 panels
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("hingeline")]
     with pytest.raises(NotFittedError):
         fitted.predict(X)

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
+from hingeline.errors import ConstantModelWarning
 from hingeline.estimators.base import LinearClassifier, lazy_on_dask
 from hingeline.estimators.certified import POSITIVE, CertifiedClassifier, objective_of, settings_of
 from hingeline.estimators.label_sets import in_kind, read_labels
@@ -244,6 +245,7 @@ class MultiLabelSVM(MultiOutputMixin, LinearClassifier):
             warnings.warn(
                 f"For {constant:,} of {len(found):,} labels the best model is a constant, which ignores X. "
                 'The hinge does that on rare, overlapping labels: try loss="squared_hinge" or class_weight.',
+                ConstantModelWarning,
                 stacklevel=3,
             )
 

@@ -167,6 +167,7 @@ class Tuning:
 
     # Panels of labels
     label_overlap_sweeps: tuple[float, float] = 100, 20  # per root of C u |x|^2: hinge, and squared hinge
+    label_heaviest: float = 4.0  # a row's squared length over its light columns': beyond, panels creep
     label_bias_share: float = 0.08  # as ``bias_share``; a rare label's few support rows need more
     label_sample: tuple[int, int] = 1, 500  # other rows in the first list: per tagged row, and more
     label_newcomers: tuple[int, int] = 2, 500  # in a later list, at most: per support row, and more

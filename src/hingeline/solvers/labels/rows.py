@@ -27,6 +27,13 @@ class Workspace(NamedTuple):
     violations: np.ndarray
 
 
+def typical_norm(problem: Problem) -> float:
+    """A row's squared length, which no outlier can move."""
+    norms = problem.memory.squared_norms()
+    real = norms[(problem.memory.weights > 0) & (norms > 0)]
+    return float(np.median(real)) if len(real) else 1.0
+
+
 class PanelRows:
     def __init__(self, problem: Problem, settings: Settings) -> None:
         """``problem`` is any two-class problem on these rows, with plain L2."""
@@ -39,8 +46,7 @@ class PanelRows:
             self.matrix = self.matrix.subset(columns=self.columns)
             self.shift = None if self.shift is None else self.shift[self.columns]
         norms = problem.memory.squared_norms()
-        real = norms[(problem.memory.weights > 0) & (norms > 0)]
-        self.typical = float(np.median(real)) if len(real) else 1.0
+        self.typical = typical_norm(problem)
         self.lengths, self.norms = np.sqrt(norms), np.maximum(norms, _SHORTEST_ROW * self.typical)
         scales = self.typical, self.form.delta, problem.row_weight, self.form.C
         extreme = max(*scales, 1 / min(scales))
