@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import LinearSVC
 from skrub import tabular_pipeline
 
@@ -22,9 +23,10 @@ from benchmarks.datasets import command_line
 from benchmarks.measure import duration, print_table, timed
 from benchmarks.reading import customers, write_table
 
+SHUFFLED = StratifiedKFold(5, shuffle=True, random_state=0)  # the tables are in their published order
 PEERS = {
     "skrub, `LinearSVC`": LinearSVC(random_state=0),
-    "skrub, `LogisticRegressionCV`": LogisticRegressionCV(scoring="neg_log_loss", max_iter=1000),
+    "skrub, `LogisticRegressionCV`": LogisticRegressionCV(cv=SHUFFLED, scoring="neg_log_loss", max_iter=1000),
     "boosting": HistGradientBoostingClassifier(random_state=0),
 }
 UNTUNED = ("-C", 1, "--loss", "hinge", "--cv", 0)

@@ -25,8 +25,12 @@ _FEWEST_ROWS = 2000  # to score a model on, or to count the work by
 _ROWS_PER_CLASS = 5  # the least in a sample, on average
 _FIRST_FITS, _LATER_FITS = 5, 3  # in the first climb, and in one that starts near its top
 _USUAL = (0.2, 0.6)  # the part of the default range of C where a climb starts
+_BALANCE = 0.45  # and where in it the penalty and the loss balance
 # Ramps and the hinge make a fit slower, so each must raise the score by this much.
 _HANDICAP = 0.002
+# On part of the data a flat top is decided by noise. So for each decade from the balance, C must raise the
+# score by this over the root of the rows scored: about a third of a standard error.
+_DOUBT = 0.08
 
 
 class Trial(NamedTuple):
@@ -119,13 +123,16 @@ class Search:
         with session(objective, data, self.settings) as opened:
             grid = grid_for(self.Cs, opened.problem, data.weights, loss).tolist()
         validation = CrossValidation(data, plan.folds, self.settings, resumes=True)
-        handicap = _HANDICAP * (ramps + (loss != self.losses[0]))
+        handicaps = np.full(len(grid), _HANDICAP * (ramps + (loss != self.losses[0])))
         low, high = (round(share * (len(grid) - 1)) for share in _USUAL)
         if near:  # with ramps or the hinge, the best C is the same or a little larger
             low = min(int(np.searchsorted(grid, near / 2)), len(grid) - 1)
             high = min(low + 1, len(grid) - 1)
         if not isinstance(self.Cs, numbers.Integral):
             low, high = 0, len(grid) - 1
+        elif plan.measured:
+            doubt = _DOUBT / np.sqrt(sum(len(fold.test) for fold in plan.folds))
+            handicaps += doubt * np.abs(np.log10(grid) - np.log10(grid[round(_BALANCE * (len(grid) - 1))]))
         kept = slice(0 if plan.measured else None)  # the scores are needed only for the held-out figures
         tried: dict[int, Trial] = {}
         steps, usual = list(range(low, high + 1)), high
@@ -134,7 +141,7 @@ class Search:
             verdicts = validation.run(path, lambda held: (score(held), held.scores[kept].astype(np.float32)))
             for step, each, by_fold in zip(steps, path, zip(*verdicts, strict=True), strict=True):
                 merits, scores = zip(*by_fold, strict=True)
-                tried[step] = Trial(ramps, each, handicap, np.array(merits), list(scores))
+                tried[step] = Trial(ramps, each, handicaps[step], np.array(merits), list(scores))
             # Where a few easy rows score the same at any C, a small one would be about to fail.
             trials = [tried[step] for step in sorted(tried, key=lambda step: abs(step - usual))]
             best = grid.index(winner(trials).objective.C)
