@@ -4,7 +4,7 @@ from benchmarks.datasets import load
 
 def test_a_device_is_tried_only_where_it_can_take_part():
     data = load(None, "breast_cancer")
-    newton, converged = ablation.consulted(data, {"loss": "squared_hinge"}, 600)
+    newton, converged = ablation.consulted(data, {"loss": "squared_hinge", "solver": "newton"}, 600)
     assert converged
     assert {"finite_newton", "cholesky"} <= newton
     assert not {"shrinking", "panels", "woodbury", "feature_subset"} & newton

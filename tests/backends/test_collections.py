@@ -13,6 +13,7 @@ from scipy import sparse
 from hingeline import LinearSVM, MiniBatchSVM, NotSeparableError, load
 from tests.backends.helpers import assert_same_optimum, partitioned
 from tests.oracle import blobs, optimum
+from tests.tuned import tuned
 
 
 @pytest.mark.parametrize("density", [1, 0.6])
@@ -46,7 +47,7 @@ def test_sorted_text_labels_with_weights_and_standardising(class_weight, density
 
 def test_one_class_in_each_partition_and_an_empty_one():
     X, cuts = np.array([[7.0, 0, 0], [7, 3, 4]]), (0, 1, 1)
-    model = LinearSVM(np.inf).fit(partitioned(X, cuts), partitioned(np.array([0, 1]), cuts))
+    model = tuned(C=np.inf).fit(partitioned(X, cuts), partitioned(np.array([0, 1]), cuts))
     assert model.coef_[0] == pytest.approx([0, 0.24, 0.32], abs=1e-9)
     assert model.intercept_ == pytest.approx([-1])
 

@@ -109,7 +109,7 @@ def test_verbose_shows_the_gap_closing(capsys):
     out, err = capsys.readouterr()
     assert gaps == sorted(gaps, reverse=True)
     assert not out
-    assert err.count("newton") == len(gaps)
+    assert err.count("interior") == len(gaps) > 2
 
 
 def test_ctrl_c_leaves_no_thread_and_the_next_fit_works(monkeypatch):

@@ -14,17 +14,16 @@ from hingeline import LinearSVM
 from hingeline.problem.certificate import Certificate
 from hingeline.training import Arrays, Objective, Settings, Tuning, session
 from tests.oracle import blobs, optimum
-from tests.tuned import tuned
+from tests.tuned import ITERATIVE, tuned
 
 FORMS = [(2, "ovr"), (4, "ovr"), (4, "weston_watkins"), (4, "crammer_singer")]
 LOSSES = ["hinge", "squared_hinge"]
-UNPOLISHED = {"polish": False}  # the polish would hide a fault in the solver before it
 PRECONDITIONERS = ["jacobi", "block_jacobi", "woodbury"]
 PACKED = {"cholesky": False, "packed_entries": (0, np.inf)}
 
 
 def check(X, y, weights=None, *, best=None, tuning=None, **options):
-    model = tuned(tuning, **options).fit(X, y, weights)
+    model = tuned(ITERATIVE | (tuning or {}), **options).fit(X, y, weights)
     best = optimum(X, y, weights, **options) if best is None else best
     weights = np.ones(len(y)) if weights is None else weights
     kept = weights > 0
@@ -43,12 +42,7 @@ def test_both_solvers_on_both_storages(form, loss, intercept):
     options = {"C": 0.3, "delta": 1.5, "loss": loss, "multi_class": form[1], "fit_intercept": intercept}
     best = optimum(X, y, weights, **options)
     for data, name in product([X, X.toarray()], ["newton", "coordinate"]):
-        assert (
-            check(
-                data, y, weights, best=best, solver=name, tol=1e-7, tuning=UNPOLISHED, **options
-            ).report_.solver
-            == name
-        )
+        assert check(data, y, weights, best=best, solver=name, tol=1e-7, **options).report_.solver == name
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -65,7 +59,7 @@ def test_both_solvers_on_both_storages(form, loss, intercept):
             "l1_ratio": st.sampled_from([0.0, 0.3, 0.95, 1.0]),
             "max_norm": st.sampled_from([None, 0.4]),
             "fit_intercept": st.booleans(),
-            "solver": st.sampled_from(["auto", "coordinate"]),
+            "solver": st.sampled_from(["auto", "newton", "coordinate"]),
         }
     ),
 )
@@ -78,7 +72,7 @@ def test_any_combination_of_options(seed, form, density, options):
 @pytest.mark.parametrize("kind", PRECONDITIONERS)
 @pytest.mark.parametrize("form", FORMS)
 def test_conjugate_gradients_with_each_preconditioner(form, kind):
-    tuning = UNPOLISHED | {"cholesky": False} | {name: name == kind for name in PRECONDITIONERS}
+    tuning = {"cholesky": False} | {name: name == kind for name in PRECONDITIONERS}
     X, y = blobs(2, 70, 10, form[0], spread=2.0, density=0.6)
     check(X, y, multi_class=form[1], solver="newton", penalty="elasticnet", max_norm=0.5, tuning=tuning)
     check(X.toarray(), y, multi_class=form[1], solver="newton", tuning=tuning)
@@ -159,7 +153,7 @@ def test_long_rounds_with_momentum_and_averaging(form, penalty):
         multi_class=form[1],
         penalty=penalty,
         solver="coordinate",
-        tuning=UNPOLISHED | {"call_work": 0.0},
+        tuning={"call_work": 0.0},
     ).converged_
 
 
@@ -186,7 +180,7 @@ def test_a_rescaled_model_has_the_objective_that_is_reported(form):
 def test_finite_newton_warm_on_two_threads_and_handing_over(n_classes, most_steps):
     X, y = blobs(7, 200, 5, n_classes, spread=2.0)
     weights, options = np.arange(200) % 3 * 1.0, {"loss": "squared_hinge", "multi_class": "ovr"}
-    model = tuned(UNPOLISHED | {"finite_steps": most_steps}, warm_start=True, n_jobs=2, **options)
+    model = tuned({"finite_steps": most_steps}, warm_start=True, n_jobs=2, **options)
     histories = []
     for C in 0.001, 0.01:
         model.set_params(C=C).fit(np.tile(X, (400, 1)), np.tile(y, 400), np.tile(weights, 400))
@@ -201,7 +195,7 @@ def test_finite_newton_under_l1_with_collinear_columns(penalty, intercept):
     one_hot = np.eye(4)[np.digitize(X[:, :3], [-1, 0, 1])].reshape(600, 12)
     X = np.column_stack([one_hot, X[:, 3:] * [1, 1e3, 1e-6], np.zeros(600)])
     options = {"loss": "squared_hinge", "multi_class": "ovr", "fit_intercept": intercept}
-    model = check(X, y, penalty=penalty, tuning=UNPOLISHED, **options)
+    model = check(X, y, penalty=penalty, solver="newton", **options)
     assert len(model.report_.history) == 1
     assert not model.coef_[:, -2:].any()
 
@@ -253,5 +247,5 @@ def test_a_row_past_float32s_range_is_not_packed():
 def test_no_device_is_needed_for_the_right_answer(device):
     X, y = blobs(12, 80, 30, 3, spread=2.0, density=0.4)
     for solver in "newton", "coordinate":
-        tuning = UNPOLISHED | {"call_work": 0.0, "sample_fewest": 10, device: False}
+        tuning = {"call_work": 0.0, "sample_fewest": 10, device: False}
         assert check(X, y, C=3.0, multi_class="ovr", solver=solver, tuning=tuning).converged_

@@ -54,7 +54,9 @@ def test_standardize_is_the_problem_on_standardised_columns(intercept, solver):
     scaled = (dense - intercept * dense.mean(axis=0)) / scale
     expected = LinearSVM(0.1, fit_intercept=intercept).fit(scaled, y)
     for data in dense, sparse.csr_array(dense):
-        model = LinearSVM(0.1, fit_intercept=intercept, standardize=True, solver=solver).fit(data, y)
+        model = LinearSVM(0.1, fit_intercept=intercept, standardize=True, solver=solver, tol=1e-9).fit(
+            data, y
+        )
         assert model.objective_ == pytest.approx(expected.objective_, rel=1e-8)
         assert_allclose(model.coef_ * scale, expected.coef_, atol=1e-5)
         assert model.margin_ == pytest.approx(expected.margin_, rel=1e-5)

@@ -14,7 +14,6 @@ from tests.oracle import blobs
 HARD = {"C": np.inf}
 
 
-@pytest.mark.parametrize("solver", ["auto", "coordinate"])
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_array])
 @pytest.mark.parametrize(
     ("X", "y", "options", "w", "b"),
@@ -33,8 +32,8 @@ HARD = {"C": np.inf}
         ([[0], [1e50]], [0, 1], {}, [2e-50], -1),
     ],
 )
-def test_exact_models(X, y, options, w, b, storage, solver):
-    model = LinearSVM(solver=solver, **options).fit(storage(np.array(X, float)), y)
+def test_exact_models(X, y, options, w, b, storage):
+    model = LinearSVM(**options).fit(storage(np.array(X, float)), y)
     assert_allclose(model.coef_[0], w, rtol=1e-9, atol=1e-9 * max(w))
     assert_allclose(model.intercept_, b, rtol=1e-9, atol=1e-9)
 

@@ -14,7 +14,7 @@ from hingeline.problem.constraints import Constraints
 from hingeline.problem.form import Examples, Form
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.subproblem import ActiveSet, HessianTerms, WorkingSet
-from hingeline.problem.sums import Cells, ColumnSums, Evaluation, ExactSums, Peak
+from hingeline.problem.sums import Cells, ColumnSums, Evaluation, ExactSums, Peak, RowCopy
 
 # With a large C, many tiny violations cost far more than the longer weights that would remove them.
 RESCALINGS = 2.0 ** np.arange(-36, 0)
@@ -75,6 +75,9 @@ class Rows(Protocol):
 
         They come with these columns of X, or with whole rows as they are stored.
         """
+
+    def copies(self) -> list[RowCopy]:
+        """In pieces. For problems so small, or so slow, that a copy of X costs little."""
 
     def multipliers_of(self, rows: np.ndarray) -> list[np.ndarray]:
         """In pieces, ``alpha[:, rows]``. The rows ascend."""

@@ -53,6 +53,15 @@ class ExactSums(NamedTuple):
     stored_sizes: np.ndarray  # the same before the columns' shift
 
 
+class RowCopy(NamedTuple):
+    """The rows that have any weight."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    X: Any  # as it is read, in float64, dense or CSR, and then a column for the intercept
+
+
 class Cells(NamedTuple):
     """Some cells of X. Each field has one entry for each cell."""
 

@@ -1,10 +1,9 @@
-"""Which solver to start with, and when it should hand over to Newton.
+"""Which solver to start with, and when it should hand over to another.
 
 Both decisions count work rather than seconds, so that a fit repeats exactly.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,24 +12,31 @@ from hingeline.problem.problem import Problem
 from hingeline.solvers import costs
 from hingeline.solvers.base import Settings, Solver
 from hingeline.solvers.coordinate.solver import Coordinate
+from hingeline.solvers.interior.solver import Interior
 from hingeline.solvers.newton.finite import FiniteNewton, suits_finite_newton
 from hingeline.solvers.newton.solver import Newton
-from hingeline.solvers.polish import EXACT
 from hingeline.solvers.tuning import Tuning
 
 
 def choose_solver(certificate: Certificate, settings: Settings, start: np.ndarray | None) -> Solver:
     problem, tuning = certificate.problem, settings.tuning
-    if starts_with_coordinate(problem, settings):
-        coordinate = Coordinate(certificate, settings, start)
-        # Only Newton can be relied on to finish a hard margin or a linear programme.
-        may_fail = settings.solver == "auto" or problem.form.hard or problem.penalty.l1
-        return HandOver(coordinate, certificate, settings) if may_fail and tuning.hand_over else coordinate
-    if suits_finite_newton(problem, tuning):
-        exact = replace(settings, tol=EXACT) if costs.is_small(problem, tuning) else settings
-        finite = FiniteNewton(certificate, exact, start)
-        return HandOver(finite, certificate, settings) if tuning.hand_over else finite
-    return Newton(certificate, settings, start)
+    first: Solver
+    if starts_with_interior(problem, settings):
+        first = Interior(certificate, settings, start)
+    elif starts_with_coordinate(problem, settings):
+        first = Coordinate(certificate, settings, start)
+        # It cannot be relied on to finish a hard margin or a linear programme.
+        if not (settings.solver == "auto" or problem.form.hard or problem.penalty.l1):
+            return first
+    else:
+        first = (FiniteNewton if suits_finite_newton(problem, tuning) else Newton)(
+            certificate, settings, start
+        )
+    return HandOver(first, certificate, settings) if tuning.hand_over else first
+
+
+def starts_with_interior(problem: Problem, settings: Settings) -> bool:
+    return settings.solver == "auto" and costs.interior_is_quick(problem, settings.tuning)
 
 
 def starts_with_coordinate(problem: Problem, settings: Settings) -> bool:
@@ -43,11 +49,12 @@ def starts_with_coordinate(problem: Problem, settings: Settings) -> bool:
 
 
 class HandOver:
-    """One solver for as long as it promises to be the cheaper, then Newton, warm if that got anywhere."""
+    """One solver for as long as it promises to be the cheapest, then the next. Newton is the last resort."""
 
     def __init__(self, first: Solver, certificate: Certificate, settings: Settings) -> None:
         self.current, self.certificate, self.settings = first, certificate, settings
         self.tol, self.tuning = settings.tol, settings.tuning
+        self.interior_tried = False
         self.trail: list[tuple[float, float]] = []  # coordinate ascent's work, and the odds of its gap
 
     @property
@@ -64,16 +71,35 @@ class HandOver:
     def certify(self, final: bool) -> None:
         current, certificate = self.current, self.certificate
         current.certify(final)
-        if final or certificate.closed or isinstance(current, Newton):
+        if final or certificate.closed:
             return
         if isinstance(current, Coordinate):
             self.trail.append((float(current.work.sum()), _odds(certificate.gap)))
-            if not (
-                current.stalled or self._too_slow(self.tol, costs.fit_work(certificate.problem, self.tuning))
-            ):
-                return
-        else:
+            newton_work = costs.fit_work(certificate.problem, self.tuning)
+            if current.stalled or self._too_slow(self.tol, newton_work):
+                self._to_interior() if self._interior_beats(newton_work) else self._to_newton()
+        elif isinstance(current, Newton):
+            if self._interior_beats(math.inf if current.stalled else current.work):
+                self._to_interior()
+        elif current.stalled or isinstance(current, FiniteNewton):
             certificate.problem.rows.reset_multipliers(1.0)
+            self._to_newton()
+
+    def _interior_beats(self, newton_work: float) -> bool:
+        problem, tuning = self.certificate.problem, self.tuning
+        if self.settings.solver != "auto" or problem.rows.in_memory is None or self.interior_tried:
+            return False
+        if (problem.penalty.l1 or problem.form.hard) and not costs.can_factor(problem, tuning):
+            newton_work *= tuning.newton_overrun
+        return costs.interior_work(problem, tuning) < newton_work and tuning.interior
+
+    def _to_interior(self) -> None:
+        self.current = Interior(self.certificate, self.settings, None)
+
+    def _to_newton(self) -> None:
+        """Warm, if the earlier solver got anywhere."""
+        certificate = self.certificate
+        self.interior_tried |= isinstance(self.current, Interior)
         start = certificate.model.copy() if certificate.gap < self.tuning.useless_gap else None
         if start is None:
             certificate.problem.rows.reset_multipliers(0.0)
@@ -95,8 +121,6 @@ def _odds(gap: float) -> float:
 
 
 def _coordinate_looks_cheaper(problem: Problem, tuning: Tuning) -> bool:
-    if costs.is_small(problem, tuning):
-        return False
     form, pure_l1 = problem.form, not problem.penalty.l2
     sweeps = tuning.expected_l1_sweeps if pure_l1 else tuning.expected_sweeps
     # With many classes most constraints are far from their margin and drop out, given a way to shift scores.

@@ -1,5 +1,7 @@
 """What the solvers' operations cost, in the problem's units of work."""
 
+import math
+
 from hingeline.problem.problem import Problem
 from hingeline.solvers.tuning import Tuning
 
@@ -47,9 +49,32 @@ def can_factor(problem: Problem, tuning: Tuning) -> bool:
     )
 
 
-def is_small(problem: Problem, tuning: Tuning) -> bool:
-    """Whether a step costs less than the Python around it."""
-    return problem.pass_work + factoring_work(problem) < tuning.step_overhead / 2
+def interior_step_work(problem: Problem, tuning: Tuning) -> float:
+    """The arithmetic in one step of the interior-point method; infinite if its matrices would not fit."""
+    form, n = problem.form, int(problem.class_sizes.sum())
+    K, width = form.n_outputs, min(problem.n_features, problem.n_entries) + 1
+    lines = K - form.coupled
+    if width <= n + 1:
+        size, copied = K * width // form.n_blocks, n * width
+        grams = (K * lines / 2 if form.shared_cap else lines) * n * width**2 / (2 * BLAS_ADVANTAGE)
+    else:
+        size, copied = lines * n // form.n_blocks, problem.n_entries
+        grams = VECTOR_WORK / 2 * form.n_blocks * size**2
+        grams += (K if problem.penalty.l1 else 0.1) * n * n * pair_work(problem)
+    if max(form.n_blocks * size**2, copied) > tuning.interior_budget:
+        return math.inf
+    vectors = lines * n * (1 + form.coupled * K / 10) + K * width * (1 if problem.penalty.l1 else 0.2)
+    return form.n_blocks * cholesky_work(size) + grams + 6 * K * copied + 8 * VECTOR_WORK * vectors
+
+
+def interior_work(problem: Problem, tuning: Tuning) -> float:
+    """Of a whole fit. The number of steps hardly depends on the data."""
+    return tuning.usual_interior_steps * (tuning.step_overhead + interior_step_work(problem, tuning))
+
+
+def interior_is_quick(problem: Problem, tuning: Tuning) -> bool:
+    """Whether it is done before another solver could have gained much."""
+    return interior_step_work(problem, tuning) < tuning.quick_interior_step and tuning.interior
 
 
 def fit_work(problem: Problem, tuning: Tuning) -> float:

@@ -9,11 +9,10 @@ from hingeline.problem.constant import prefer_constant
 from hingeline.problem.intercept import centre_intercepts
 from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings
-from hingeline.solvers.choice import choose_solver
+from hingeline.solvers.choice import choose_solver, starts_with_interior
 from hingeline.solvers.feature_subset import minimise_on_subsets, needs_subset
 from hingeline.solvers.moderation import minimise_moderated
 from hingeline.solvers.norm_bound import minimise_unbounded, tries_unbounded
-from hingeline.solvers.polish import polish
 from hingeline.solvers.report import Report
 from hingeline.solvers.run import Run
 
@@ -33,7 +32,8 @@ def solve(
         return on_all_rows(certificate, start)
 
     def on_all_rows(certificate: Certificate, start: np.ndarray | None) -> str:
-        if needs_subset(certificate.problem, settings.tuning):
+        problem = certificate.problem
+        if needs_subset(problem, settings.tuning) and not starts_with_interior(problem, settings):
             return minimise_on_subsets(run, certificate, start, directly)
         return directly(certificate, start)
 
@@ -42,7 +42,6 @@ def solve(
         solver = choose_solver(certificate, own, start)
         status = run.iterate(solver, certificate)
         if status == "converged" and certificate.problem.n_features == problem.n_features:
-            polish(run, certificate, solver)
             centre_intercepts(certificate)
         return status
 

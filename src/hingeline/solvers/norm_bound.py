@@ -11,7 +11,7 @@ from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
 from hingeline.problem.separability import BOUND_ROUNDING, refuse_if_bound_too_small
 from hingeline.solvers.base import Settings
-from hingeline.solvers.choice import starts_with_coordinate
+from hingeline.solvers.choice import starts_with_coordinate, starts_with_interior
 from hingeline.solvers.newton.finite import suits_finite_newton
 from hingeline.solvers.run import Minimise, Run
 
@@ -22,6 +22,7 @@ def tries_unbounded(problem: Problem, settings: Settings) -> bool:
     free = _unbounded(problem)
     return (
         problem.form.hard
+        or starts_with_interior(free, settings)
         or starts_with_coordinate(free, settings)
         or suits_finite_newton(free, settings.tuning)
     )

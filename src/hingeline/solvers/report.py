@@ -20,7 +20,7 @@ class Record:
 @dataclass(frozen=True)
 class Report:
     status: str  # "converged", or what ended the fit: "iterations", "time" or "precision"
-    solver: str  # all that ran: "newton", "coordinate", or "coordinate+newton"
+    solver: str  # all that ran: "interior", "newton" or "coordinate", or several, as in "coordinate+newton"
     primal: float
     dual: float
     seconds: float

@@ -14,7 +14,8 @@ class Tuning:
     moderation: bool = True
     heavy_columns: bool = True
     hand_over: bool = True
-    polish: bool = True
+    interior: bool = True
+    active_set_start: bool = True
     sample_start: bool = True
     working_set: bool = True
     cholesky: bool = True
@@ -41,8 +42,6 @@ class Tuning:
     step_overhead: float = 600_000  # work: the Python around one Newton step
     matrix_budget: int = 2**23  # numbers in the square matrices of one kind: 64 MB
     path_growth: float = 4.0  # of the multipliers between two Cs, at most: a longer step cannot be predicted
-    polish_growth: float = 10.0  # of sigma: most active constraints are known by then
-    polish_steps: int = 30  # at most
     near_bound: float = 2.0  # times ``max_norm``: a longer unbounded model is a worse start than zero
     # Outlying cells' size and the spread within a column, in turn: a later pair is more exact, but slower
     moderations: tuple[tuple[float, float], ...] = (1e5, 1.0), (1e5, 1e3), (1e8, 1.0)
@@ -57,6 +56,19 @@ class Tuning:
     shortest_trial: float = 0.2  # of Newton's work: before that, coordinate ascent's rate means little
     longest_trial: float = 2.0  # of Newton's work: bounds what a wrong choice costs
     useless_gap: float = 0.999  # a model with this gap is a worse start for Newton than zero is
+
+    # The interior-point method
+    quick_interior_step: float = 1.5e6  # work: with cheaper steps than this, it is the first choice
+    interior_budget: int = 2**24  # numbers in its square matrices, and in its copy of X: 128 MB
+    usual_interior_steps: int = 15
+    newton_overrun: float = 8  # times its estimate: what Newton-CG costs under L1 or a hard margin
+    interior_steps: int = 150  # at most
+    interior_patience: int = 8  # steps in a row that get nowhere
+    guesses: int = 15  # at the active set, at most, before the path is followed
+    crossover_gap: float = 1e-3  # from here on, the path tends to show which constraints are tight
+    crossover_retry: float = 0.03  # of the gap at a failed try, for the next
+    crossover_guesses: int = 3  # in one try, at most
+    inexact_gap: float = 1e-11  # from here on, the path's own point will do
 
     # The subset of features under L1
     subset_fewest: int = 500  # features at first: fewer save nothing

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hingeline.backends.cpu.shard import Shard
-from hingeline.problem.sums import Cells, ColumnSums, Peak
+from hingeline.problem.sums import Cells, ColumnSums, Peak, RowCopy
 
 
 def column_sums(shard: Shard) -> ColumnSums:
@@ -31,6 +31,12 @@ def cells_beyond(shard: Shard, limit: np.ndarray) -> list[Cells]:
     return [
         Cells(shard.first_row + rows, columns[kept], values[kept], shard.labels[rows], shard.weights[rows])
     ]
+
+
+def copies(shard: Shard) -> list[RowCopy]:
+    rows = shard.rows.start + shard.weights[shard.rows].nonzero()[0]
+    X = shard.matrix.take(rows, shard.form.bias)
+    return [RowCopy(shard.first_row + rows, shard.labels[rows], shard.weights[rows], X)]
 
 
 def read_as(shard: Shard, shift: np.ndarray, factor: np.ndarray) -> None:

@@ -84,6 +84,7 @@ class ShardedRows:
     intercept_range = Step(multipliers.intercept_range, changes=False)
     exact_sums = Step(exact_sums.exact_sums, changes=False)
     freest_constraints = Step(multipliers.freest_constraints, changes=False)
+    copies = Step(columns.copies, changes=False)
     multipliers_of = Step(multipliers.of_rows, _no_work, changes=False)
     set_multipliers = Step(multipliers.assign, _no_work, answers=False)
     keep_multipliers = Step(evaluation.keep_multipliers, _each_constraint, answers=False)

@@ -71,6 +71,7 @@ class Newton:
         # Row lengths sharpen the screening, which is worth a pass over X only under the hinge.
         screens = problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and not form.squared
         self.leverage = problem.moments if screens else None
+        self.work = 0.0
         self.witness_sought_at = 0.0  # the multipliers' sum
         self.open, self.watch = certificate.open_blocks(), Watch(tuning.least_progress)
         # A Cholesky factor gets every column right, whatever its size. Conjugate gradients do not.
@@ -101,7 +102,8 @@ class Newton:
             self._estimate_gaps(decrement)  # 5
         phase.live = [block for block in phase.live if block not in paused and not phase.finished[block]]
         overhead = self.tuning.step_overhead
-        phase.work += listed * self.problem.row_work + self.hessian.work + overhead
+        work = listed * self.problem.row_work + self.hessian.work + overhead
+        phase.work, self.work = phase.work + work, self.work + work
         budget = self.tuning.passes_per_certificate * (self.problem.pass_work + 2 * overhead)
         return not phase.live or phase.work > budget
 
@@ -130,15 +132,6 @@ class Newton:
         self._begin_phase(None)
         for block in [] if phase.sampling else self.phase.live:
             self.schedules[block].review(expected[block], phase.finished[block])
-
-    def aim_for(self, tol: float, growth: float) -> None:
-        """Go on past a certificate that ended the fit."""
-        self.tol, self.open = tol, self.certificate.open_blocks()
-        for schedule in self.schedules:
-            schedule.target, schedule.growth, schedule.radius = tol, growth, np.inf
-        if not self.problem.penalty.quadratic:
-            self._evaluate()
-        self._begin_phase(None)
 
     def _repair(self, stuck: bool) -> tuple[np.ndarray, np.ndarray]:
         """The columns in which to repair the multipliers, and what ``A' alpha`` should be."""

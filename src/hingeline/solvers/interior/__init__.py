@@ -1,0 +1,1 @@
+"""A primal-dual interior-point method in plain NumPy, for problems whose normal equations are affordable."""

@@ -1,0 +1,120 @@
+"""From near the optimum to the optimum itself, by the primal-dual active-set method (Hintermueller, Ito and
+Kunisch, 2002). A guess at which inequalities are tight leaves linear equations. Their solution either
+bears the guess out, and then has exact zeros, or gives the next guess.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hingeline.solvers.interior.programme import Programme
+
+_PROXIMAL = 1e-9  # relative: holds the unknowns where the equations leave them free
+_ROUNDING = 1e-11  # relative: a smaller excess changes no guess
+_CANCELLED = 1e-9  # of a number's former size: what is left counts as 0
+_PINNED = 1e100  # the curvature of a weight that stays 0
+
+
+@dataclass
+class Face:
+    programme: Programme
+    W: np.ndarray
+    alpha: np.ndarray
+    free: np.ndarray  # the constraints whose multipliers are not 0
+    full: np.ndarray | None  # the caps that are reached, under the soft hinge
+    signs: np.ndarray | None  # of the weights, under L1
+    changes: int = 0  # to the guess, in the last step
+
+    @classmethod
+    def at(cls, programme: Programme, W: np.ndarray, alpha: np.ndarray) -> "Face":
+        """The guess that a model and its multipliers suggest."""
+        form = programme.form
+        free = alpha > 0 if alpha.any() else programme.violations(W) > 0
+        full = programme.held(alpha) >= (1 - _ROUNDING) * programme.cost if form.cap < np.inf else None
+        signs = np.sign(W[:, : programme.n_weights]) if programme.penalty.l1 else None
+        return cls(programme, W, alpha, free, full, signs)
+
+    def step(self) -> bool:
+        """Solve the guess's equations. Returns whether it holds."""
+        self.snap()
+        before = self.W, self.alpha
+        self._factor()
+        self._solve()
+        if self._guess_again(*before):
+            return False
+        for _ in range(1 if self.programme.form.squared and self.signs is None else 2):
+            self._solve()
+        return True
+
+    def snap(self) -> None:
+        """Put the multipliers and weights that the guess fixes onto their bounds."""
+        programme, alpha = self.programme, self.alpha * self.free
+        if self.full is not None and programme.form.shared_cap:
+            held = programme.held(
+                alpha := np.maximum(alpha, _ROUNDING * programme.cost * self.free * self.full)
+            )
+            self.full &= held > 0
+            alpha *= np.where(self.full, programme.cost / held, 1.0)
+        elif self.full is not None:
+            self.free |= self.full
+            alpha = np.where(self.full, programme.cost, alpha)
+        if self.signs is not None:
+            self.W[:, : programme.n_weights][self.signs == 0] = 0.0
+        self.alpha = alpha
+
+    def _factor(self) -> None:
+        programme, form, d = self.programme, self.programme.form, self.programme.n_weights
+        largest = self.alpha.item(self.alpha.argmax())
+        scale = np.minimum(programme.cost, largest if largest > 0 else 1 / _PROXIMAL)
+        curvature = programme.l2.copy()
+        curvature[:, d:] = _PROXIMAL * scale.item(scale.argmin()) / form.delta
+        if self.signs is not None:
+            reach = np.maximum(np.abs(self.W[:, :d]), form.delta / programme.sizes)
+            curvature[:, :d] += np.where(self.signs, _PROXIMAL * programme.penalty.l1 / reach, _PINNED)
+        theta = np.where(self.free, _PROXIMAL * form.delta / scale, np.inf)
+        programme.factor(
+            curvature, theta, programme.softness if self.full is None else np.where(self.full, np.inf, 0)
+        )
+
+    def _solve(self) -> None:
+        programme, d = self.programme, self.programme.n_weights
+        gradient, shortfall = programme.l2 * self.W, programme.violations(self.W)
+        if programme.form.squared:
+            shortfall -= programme.softness * programme.held(self.alpha)
+        elif programme.form.shared_cap:  # its rounding error would be magnified
+            shortfall -= self._losses(shortfall)
+        if self.signs is not None:
+            gradient[:, :d] += programme.penalty.l1 * self.signs
+        step, change, _ = programme.solve(programme.At(self.alpha), gradient, shortfall)
+        if self.signs is not None:
+            step[:, :d][self.signs == 0] = 0.0
+        self.W, self.alpha = self.W + step, self.alpha + change
+
+    def _losses(self, z: np.ndarray) -> np.ndarray:
+        """The hinge's ``xi``, for each cap."""
+        if self.programme.form.shared_cap:
+            z = np.where(self.free, z, -np.inf).max(axis=0)
+        return np.where(self.full, z, 0.0)
+
+    def _guess_again(self, old_W: np.ndarray, old_alpha: np.ndarray) -> int:
+        programme, form, alpha, self.changes = self.programme, self.programme.form, self.alpha, 0
+        z, held, least = programme.violations(self.W), programme.held(alpha), _ROUNDING * form.delta
+        if form.squared and form.shared_cap:
+            z -= programme.softness * held
+        elif self.full is not None:
+            z = z - (xi := self._losses(z))
+            full = np.where(self.full, xi > -least, held > (1 - _ROUNDING) * programme.cost)
+            self.full, self.changes = full, np.count_nonzero(full != self.full)
+        free = np.where(self.free, alpha > _CANCELLED * old_alpha, z > least)
+        self.free, self.changes = free, self.changes + np.count_nonzero(free != self.free)
+        if self.signs is not None:
+            d, l1 = programme.n_weights, programme.penalty.l1
+            pull, stays = (
+                programme.At(alpha)[:, :d],
+                self.signs * self.W[:, :d] > _CANCELLED * abs(old_W[:, :d]),
+            )
+            signs = np.where(
+                self.signs, self.signs * stays, np.sign(pull) * (abs(pull) > (1 + _CANCELLED) * l1)
+            )
+            self.signs, self.changes = signs, self.changes + np.count_nonzero(signs != self.signs)
+        return self.changes
