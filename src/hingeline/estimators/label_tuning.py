@@ -109,10 +109,16 @@ def _scores(trainer: LabelTrainer, fits: list[LabelFit]) -> np.ndarray:
 
 
 def _objective(trainer: LabelTrainer, label: Label, fit: LabelFit, scores: np.ndarray) -> float:
-    form, sides = trainer.form, label.sides(len(scores))
-    losses = np.maximum(form.delta - (2 * sides - 1) * scores, 0.0) ** (1 + form.squared)
+    form, weights = trainer.form, trainer.weights.values
+    inside = scores > -form.delta
+    inside[label.rows] = False
+    loss = 0.0
+    for rows, sign, factor in zip((inside.nonzero()[0], label.rows), (-1, 1), label.factors, strict=True):
+        loss += (
+            factor * weights[rows] @ np.maximum(form.delta - sign * scores[rows], 0.0) ** (1 + form.squared)
+        )
     w = fit.coef.values.astype(np.float64)
     if fit.scale is not None:
         w *= fit.scale[fit.coef.indices]
     penalty = trainer.penalty.value(Norms(np.abs(w).sum(), w @ w))
-    return float(penalty + form.C * (trainer.weights.values * label.factors[sides]) @ losses)
+    return float(penalty + form.C * loss)
