@@ -28,7 +28,7 @@ def too_heavy(problem: Problem, tuning: Tuning) -> bool:
 
 def panels_look_cheaper(problem: Problem, tuning: Tuning, width: int) -> bool:
     """On few labels of small problems, or of tall ones whose classes overlap, Newton's method wins."""
-    if too_heavy(problem, tuning) or (width < LANES // 2 and costs.is_small(problem, tuning)):
+    if too_heavy(problem, tuning) or (width < LANES // 2 and costs.interior_is_quick(problem, tuning)):
         return False
     if not (problem.dense or costs.can_factor(problem, tuning)) or problem.n_rows < problem.n_features:
         return True
