@@ -88,7 +88,8 @@ def load_split(folder: Path | None, name: str, prepare: str = "raw") -> tuple[Da
 
     Steps: `raw`; `standardised` (sparse columns are only scaled); `/255`; `class:K` (K against the rest);
     and, on the training part alone, `head:N`, `sample:N` and `rare:N` (N negative rows to each positive one),
-    and `times:N` (N copies of the rows, each value jittered by 5%).
+    `times:N` (N copies of the rows, each value jittered by 5%), `numbers` (with a length, a year, a price and
+    a timestamp), `sentinels:J` (999999999 in columns 0 and J of two rows) and `counts` (tf-idf undone).
     """
     train, test = _prepared(_read(folder, name, ["train", "test"]), prepare)
     return train, test
@@ -132,6 +133,13 @@ def _prepared(parts: list[Data], prepare: str) -> list[Data]:
                 parts = [Data(X / 255, y) for X, y in parts]
             case ["class", label]:
                 parts = [Data(X, (y == int(label)).astype(np.int64)) for X, y in parts]
+            case ["numbers"]:
+                parts[0] = _with_numbers(parts[0])
+            case ["sentinels", column]:
+                X, y = parts[0]
+                X[[np.flatnonzero(y == 0)[0], np.flatnonzero(y == 1)[0]], [0, int(column)]] = 999999999
+            case ["counts"]:
+                parts[0] = Data(_word_counts(parts[0].X), parts[0].y)
             case ["times", count]:
                 parts[0] = _multiplied(parts[0], int(count))
             case [("head" | "sample" | "rare") as kind, count]:
@@ -140,6 +148,23 @@ def _prepared(parts: list[Data], prepare: str) -> list[Data]:
             case _:
                 raise ValueError(f"Unknown preparation step {step!r}.")
     return parts
+
+
+def _with_numbers(data: Data) -> Data:
+    """The year follows the timestamp, and the price tells a little of the class."""
+    (X, y), random = data, np.random.default_rng(0)
+    length = np.diff(X.indptr) if sparse.issparse(X) else random.poisson(60, len(y))
+    seconds, price = random.integers(1.2e9, 1.7e9, len(y)), random.lognormal(4 + 0.3 * (y % 3)).round(2)
+    numbers = np.column_stack([length, 1970 + seconds // 31_557_600, price, seconds])
+    return Data(sparse.hstack([X, numbers], "csr") if sparse.issparse(X) else np.hstack([X, numbers]), y)
+
+
+def _word_counts(X: Any) -> Any:
+    """From tf-idf with sublinear counts, given that each text has a word that occurs once."""
+    idf = 1 + np.log((1 + X.shape[0]) / (1 + np.bincount(X.indices, minlength=X.shape[1])))
+    counts, tf = X.copy(), X.data / idf[X.indices]
+    counts.data = np.exp(tf / np.minimum.reduceat(tf, X.indptr[:-1]).repeat(np.diff(X.indptr)) - 1).round()
+    return counts
 
 
 def _chosen_rows(y: np.ndarray, kind: str, count: int) -> np.ndarray:
