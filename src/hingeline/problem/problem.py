@@ -1,7 +1,7 @@
 """Everything that defines one fit."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from hingeline.problem.penalty import Penalty
 from hingeline.problem.rows import InMemory, Rows
 from hingeline.problem.sums import Evaluation, Moments
 from hingeline.threads import Team
+
+_none = partial(np.empty, 0, np.intp)
 
 
 @dataclass
@@ -30,7 +32,8 @@ class Problem:
     units: Units = field(default_factory=Units)
     moments: Moments | None = None  # of the features; sparse rows no longer than 1 may never need them
     outliers: Outliers | None = None
-    heavy: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # see ``heavy_columns``
+    outlying_rows: np.ndarray = field(default_factory=_none)  # once their cells have been moderated
+    heavy: np.ndarray = field(default_factory=_none)  # see ``heavy_columns``
 
     @property
     def model_shape(self) -> tuple[int, int]:

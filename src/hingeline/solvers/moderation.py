@@ -50,7 +50,8 @@ def _moderated(problem: Problem, size: float) -> Problem:
     moments, limit = problem.column_moments(), problem.outliers.limit
     largest = np.minimum(moments.largest, limit * max(size / OUTLYING, 1.0))
     moments = measure(problem.rows, problem.total_weight) if size == np.inf else moments
-    return replace(problem, outliers=None, moments=moments._replace(largest=largest))
+    moments = moments._replace(largest=largest)
+    return replace(problem, outliers=None, outlying_rows=problem.outliers.rows, moments=moments)
 
 
 def _carry_back(certificate: Certificate, part: Certificate, walls: Walls, blocks: np.ndarray) -> None:

@@ -18,6 +18,7 @@ class Tuning:
     active_set_start: bool = True
     sample_start: bool = True
     working_set: bool = True
+    blocking: bool = True
     cholesky: bool = True
     gram_updates: bool = True
     float32_gram: bool = True
@@ -44,7 +45,7 @@ class Tuning:
     path_growth: float = 4.0  # of the multipliers between two Cs, at most: a longer step cannot be predicted
     near_bound: float = 2.0  # times ``max_norm``: a longer unbounded model is a worse start than zero
     # Outlying cells' size and the spread within a column, in turn: a later pair is more exact, but slower
-    moderations: tuple[tuple[float, float], ...] = (1e5, 1.0), (1e5, 1e3), (1e8, 1.0)
+    moderations: tuple[tuple[float, float], ...] = (1e6, 1.0), (1e5, 1e3), (1e8, 1.0)
     moderated_share: float = 0.6  # of ``tol``, for the moderated problem; the rest is for the way back
 
     # The choice of solver

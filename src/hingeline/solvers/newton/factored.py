@@ -69,6 +69,7 @@ class FactoredHessian:
     def __init__(self, problem: Problem, tuning: Tuning) -> None:
         self.form, self.grams = problem.form, Grams(problem, tuning)
         self.work = factoring_work(problem)  # of one solve
+        self.factors: dict[int, np.ndarray] = {}  # of the last one, if the outputs are coupled
 
     def forget(self) -> None:
         self.grams.forget()
@@ -81,9 +82,9 @@ class FactoredHessian:
         tallies: np.ndarray,
         blocks: np.ndarray,
     ) -> np.ndarray:
-        return solve_by_factors(
-            self.form, self.grams.update(sigma, tallies, blocks), sigma, curvature, target, blocks
-        )
+        grams, factors = self.grams.update(sigma, tallies, blocks), self.factors if self.form.coupled else None
+        self.factors.clear()
+        return solve_by_factors(self.form, grams, sigma, curvature, target, blocks, factors)
 
 
 def solve_by_factors(
@@ -93,7 +94,9 @@ def solve_by_factors(
     curvature: Curvature,
     target: np.ndarray,
     blocks: np.ndarray,
+    factors: dict[int, np.ndarray] | None = None,
 ) -> np.ndarray:
+    """Each block's lower Cholesky factor goes into ``factors``, if that is given."""
     solution = np.zeros(target.shape)
     for block in blocks.tolist():
         outputs = slice(None) if form.coupled else slice(block, block + 1)
@@ -101,9 +104,11 @@ def solve_by_factors(
             hessian = _join(grams, sigma[0], form.n_outputs) if form.coupled else sigma[block] * grams[block]
             _add_curvature(hessian, curvature, outputs, guard)
             # LAPACK reads the transpose, and so the triangle that ``_join`` fills.
-            _, solved, failed = lapack.dposv(hessian.T, target[outputs].ravel(), True, True)
+            factor, solved, failed = lapack.dposv(hessian.T, target[outputs].ravel(), True, True)
             if not failed:
                 solution[outputs] = solved.reshape(-1, target.shape[1])
+                if factors is not None:
+                    factors[block] = factor
                 break
     return solution
 

@@ -27,6 +27,7 @@ from hingeline.problem.subproblem import RunningSums, Smoothing, Tally
 from hingeline.solvers.base import Settings, Watch
 from hingeline.solvers.costs import can_factor, fewest_constraints
 from hingeline.solvers.newton import line_search
+from hingeline.solvers.newton.blocking import Blocking
 from hingeline.solvers.newton.factored import FactoredHessian, predict
 from hingeline.solvers.newton.iterative import IterativeHessian
 from hingeline.solvers.newton.schedule import Schedule
@@ -77,6 +78,8 @@ class Newton:
         # A Cholesky factor gets every column right, whatever its size. Conjugate gradients do not.
         inexact = isinstance(self.hessian, IterativeHessian) and len(problem.heavy) and tuning.heavy_columns
         self.heavy = problem.heavy if inexact else problem.heavy[:0]
+        walled = len(problem.outlying_rows) and form.coupled and problem.rows.in_memory
+        self.blocking = Blocking(problem) if walled and can_factor(problem, tuning) and tuning.blocking else None
         self.model = np.zeros(problem.model_shape) if start is None else start
         if start is None:
             self._begin_phase(sample_strides(problem, tuning))
@@ -148,6 +151,8 @@ class Newton:
         diagonal, rank_one = self.penalty.curvature(self.model)
         curvature = Curvature(diagonal + self.form.per_output(sigma)[:, None] * self.damping, rank_one)
         direction = self.hessian.solve(descent, sigma, curvature, sums.tallies, blocks)
+        if self.blocking and isinstance(self.hessian, FactoredHessian) and self.hessian.factors:
+            self.blocking.bend(direction, self.hessian.factors[0], self.model, self.phase.smoothing)
         if self.form.coupled:  # no score notices a shift common to all classes
             unseen = direction if self.problem.penalty.quadratic else direction[:, -1:]
             unseen -= np.add.reduce(unseen) / len(unseen)

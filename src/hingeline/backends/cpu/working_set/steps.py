@@ -128,6 +128,7 @@ def _start_on_sample(shard: Shard, strides: np.ndarray) -> np.ndarray:
         return weights
     sampled = np.empty(len(weights))
     selection.sample(shard.labels, weights, strides, rows.start, rows.stop, sampled)
+    sampled[shard.outlying] = weights[shard.outlying]  # no other row could stand for these
     return sampled
 
 
