@@ -45,7 +45,9 @@ def against_linear_svc(folder: Path | None, only: str) -> Iterator[list[str]]:
             data = load(folder, name, "counts")
             for title, options in MODELS.items():
                 with warnings.catch_warnings(action="ignore"):  # LinearSVC stops at its limit on iterations
-                    times, model = in_turns(partial(LinearSVC().fit, *data), partial(LinearSVM(**options).fit, *data))
+                    times, model = in_turns(
+                        partial(LinearSVC().fit, *data), partial(LinearSVM(**options).fit, *data)
+                    )
                 yield [f"{available(folder, name)} counts", title, *times, f"{model.gap_:.0e}"]
 
 

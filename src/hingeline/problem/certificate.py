@@ -10,7 +10,7 @@ from hingeline.problem.dual import dual_bound
 from hingeline.problem.outliers import OUTLYING
 from hingeline.problem.penalty import Norms, row_norms
 from hingeline.problem.problem import Problem
-from hingeline.problem.rounding import exact_sizes, plain_doubt, plain_sizes
+from hingeline.problem.rounding import exact_sizes, plain_doubt
 from hingeline.problem.rows import RESCALINGS
 from hingeline.problem.separability import refuse_if_bound_too_small, refuse_if_inseparable
 from hingeline.problem.sums import Evaluation
@@ -159,7 +159,9 @@ class Certificate:
             sizes = (
                 sizes if problem.outliers is None else np.minimum(sizes, problem.outliers.limit / OUTLYING)
             )
-            terms = np.abs(model[:, :-1]) @ sizes + np.abs(model[:, -1])
+            large = np.flatnonzero(sizes > 1)
+            terms = norms.absolute * min(sizes.max(), 1) + np.abs(model[:, large]) @ sizes[large]
+            terms += np.abs(model[:, -1])
             error = 4 * EPSILON * (margin + form.per_block(terms, np.maximum))
         rescale = form.delta / np.maximum(margin - error, error)
         if problem.outliers:  # new rounding errors in the weights could undo that
@@ -187,13 +189,17 @@ class Certificate:
             self._candidates *= 2
 
         doubt = plain_doubt(problem, form.per_block(evaluation.flows.sum(axis=1)), self.tol)
-        sizes = At_alpha.copy() if len(doubt.columns) else At_alpha
-        if len(doubt.columns):
-            sizes[:, doubt.columns] = plain = plain_sizes(problem, At_alpha, doubt)
-        dual, multiple = dual_bound(problem, alpha_sum, alpha_square_sum, sizes, outputs, doubt.elsewhere)
+        summed = At_alpha[:, doubt.columns]
+
+        def bound(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            At_alpha[:, doubt.columns] = sizes  # for a moment, as a copy could be as large as X
+            found = dual_bound(problem, alpha_sum, alpha_square_sum, At_alpha, outputs, doubt.elsewhere)
+            At_alpha[:, doubt.columns] = summed
+            return found
+
+        dual, multiple = bound(plain := np.abs(summed) + doubt.errors)
         if len(doubt.columns) and dual[blocks].sum() < (1 - self.tol) * self.primal[blocks].sum():
-            sizes[:, doubt.columns] = np.minimum(plain, exact_sizes(problem, outputs, factors, doubt.columns))
-            dual, multiple = dual_bound(problem, alpha_sum, alpha_square_sum, sizes, outputs, doubt.elsewhere)
+            dual, multiple = bound(np.minimum(plain, exact_sizes(problem, outputs, factors, doubt.columns)))
 
         if form.hard and problem.penalty.bounded:
             refuse_if_bound_too_small(problem, dual)

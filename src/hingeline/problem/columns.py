@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeline.problem.outliers import Outliers, find_outliers
+from hingeline.problem.outliers import Outliers, find_outliers, typical_sizes
 from hingeline.problem.rows import Rows
 from hingeline.problem.sums import ColumnSums, Moments
 
@@ -12,7 +12,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 LARGEST_VALUE = 1e60  # a fourth power, times C and the row count, must still fit a float64
 # A column whose mean is this many deviations from 0 is nearly the intercept's, and X'X would cancel.
 _FAR = 30.0
-_HEAVY = 0.1  # of the squared length of the rest of a row: a larger column makes all rows nearly parallel
+_HEAVY = 0.3, 3.0  # each heavy column's least size, and that of all together, over the rest of a row
 MOST_HEAVY = 64  # columns
 _CENTRED = 0.1  # with every mean this near, a shift would only slow the reading down
 
@@ -55,14 +55,15 @@ def choose_units(
     intercept: bool,
     standardize: bool,
     centre: bool,
-) -> tuple[Units, Moments, Outliers | None]:
-    """Set the units in which the rows are read. Returns them with the columns' moments in those units."""
+) -> tuple[Units, Moments, Outliers | None, np.ndarray]:
+    """Set the units in which the rows are read. Returns them, the moments in them, and what is dirty."""
     n_rows, n_features = shape
     ones, shift = np.ones(n_features), np.zeros(n_features)
     sums = _checked_sums(rows, total_weight)
     largest, outliers, counted = sums.largest.values, None, np.full(n_features, total_weight)
+    typical = typical_sizes(sums, n_rows)
     if not standardize:  # a standardised cell is at most the root of the row count
-        outliers, sums = find_outliers(rows, sums, n_rows)
+        outliers, sums, typical = find_outliers(rows, sums, typical, n_rows)
     if outliers:
         counted -= np.bincount(outliers.cells.columns, outliers.cells.weights, n_features)
         counted = np.maximum(counted, 1e-9 * total_weight)
@@ -85,24 +86,24 @@ def choose_units(
         outliers.moderate(rows, 1.0)
     mean_square = np.where(shift != 0, variance, mean_square)
     moments = Moments((mean - shift) / scale, mean_square / scale**2, (largest + np.abs(shift)) / scale)
-    return Units(shift if shift.any() else None, scale if standardize else None), moments, outliers
+    # A column that is large in a few rows only, as a word's count may be, does the others no harm.
+    heavy = _heavy_columns(np.minimum(mean_square, sums.nonzeros / n_rows * (2 * typical) ** 2) / scale**2)
+    return Units(shift if shift.any() else None, scale if standardize else None), moments, outliers, heavy
 
 
-def largest_columns(moments: Moments, count: int) -> np.ndarray:
-    """By their mean squares, in descending order."""
-    sizes = moments.mean_square
+def largest_columns(sizes: np.ndarray, count: int) -> np.ndarray:
+    """In descending order."""
     top = np.argpartition(sizes, -count)[-count:] if 0 < count < len(sizes) else np.arange(len(sizes))[:count]
     return top[np.argsort(-sizes[top], kind="stable")]
 
 
-def heavy_columns(moments: Moments) -> np.ndarray:
-    """The few columns, if any, that each outweigh a good part of all the smaller ones together."""
-    top = largest_columns(moments, min(MOST_HEAVY, len(moments.mean) // 4))
-    sizes, rest = moments.mean_square[top], moments.mean_square.copy()
+def _heavy_columns(squares: np.ndarray) -> np.ndarray:
+    """The few columns, if any, whose squares outweigh all the others', making rows nearly parallel."""
+    top, rest = largest_columns(squares, min(MOST_HEAVY, len(squares) // 4)), squares.copy()
     rest[top] = 0.0
-    smaller = np.cumsum(np.append(rest.sum(), sizes[:0:-1]))[::-1][: len(top)]
-    stand_out = np.flatnonzero((sizes > _HEAVY * smaller) & (smaller > 0))
-    return np.sort(top[: stand_out.max(initial=-1) + 1])
+    smaller = np.cumsum(np.append(rest.sum(), squares[top[:0:-1]]))[::-1][: len(top)]
+    stand_out = (squares[top] > _HEAVY[0] * smaller) & (squares[top].cumsum() > _HEAVY[1] * smaller)
+    return np.sort(top[: np.flatnonzero(stand_out & (smaller > 0)).max(initial=-1) + 1])
 
 
 def _checked_sums(rows: Rows, total_weight: float) -> ColumnSums:

@@ -16,6 +16,7 @@ from hingeline.problem.sums import Cells, ColumnSums
 
 OUTLYING = 1e4  # times its column's typical size
 _FEW = 2  # non-zeros in a column
+_SAMPLE = 1000  # columns
 _MOST_ROUNDS = 4  # hiding the largest cells may bring the next largest to light
 
 
@@ -70,28 +71,34 @@ class Outliers:
         rows.moderate(self.limit, self.rows, np.broadcast_to(moderation, len(self.rows)))
 
 
-def find_outliers(rows: Rows, sums: ColumnSums, n_rows: int) -> tuple[Outliers | None, ColumnSums]:
-    """Returns them with the sums over the other cells, and leaves them hidden."""
-    outliers, limit = None, np.full(len(sums.total), np.inf)
+def find_outliers(
+    rows: Rows, sums: ColumnSums, typical: np.ndarray, n_rows: int
+) -> tuple[Outliers | None, ColumnSums, np.ndarray]:
+    """Returns them with the other cells' sums and typical sizes, and leaves them hidden."""
+    limit, cells = np.full(len(typical), np.inf), None
     for _ in range(_MOST_ROUNDS):
-        proposed = OUTLYING * _typical_sizes(sums, n_rows)
-        beyond = sums.largest.values > proposed
-        if not (beyond.any() or outliers):
+        beyond = sums.largest.values > OUTLYING * typical
+        if not beyond.any():
             break
-        limit = np.where(beyond | (limit < np.inf), np.minimum(limit, proposed), np.inf)
-        if not beyond.any() and outliers:
-            return Outliers(limit, outliers.cells), sums
-        outliers = Outliers(limit, Cells(*map(np.concatenate, zip(*rows.cells_beyond(limit), strict=True))))
-        outliers.moderate(rows, 0.0)
+        limit = np.where(beyond, OUTLYING * typical, limit)
+        cells = Cells(*map(np.concatenate, zip(*rows.cells_beyond(limit), strict=True)))
+        Outliers(limit, cells).moderate(rows, 0.0)
         sums = rows.column_sums()
-    return outliers, sums
+        typical = typical_sizes(sums, n_rows)
+    if cells is None:
+        return None, sums, typical
+    # The hidden cells no longer inflate the typical sizes. No other cell may pass the new limits.
+    limit = np.where(limit < np.inf, np.clip(OUTLYING * typical, sums.largest.values, limit), np.inf)
+    return Outliers(limit, cells), sums, typical
 
 
-def _typical_sizes(sums: ColumnSums, n_rows: int) -> np.ndarray:
+def typical_sizes(sums: ColumnSums, n_rows: int) -> np.ndarray:
     """The geometric mean of each column's non-zeros, the largest aside."""
     top = np.frexp(sums.largest.values)[1] - 1
     logs = np.where(sums.nonzeros > 1, (sums.log_sum - top) / np.maximum(sums.nonzeros - 1, 1), top) + 0.5
     few = sums.nonzeros <= min(_FEW, n_rows / 3)
-    if few.any():  # these cells may all be outliers
-        logs[few] = np.minimum(logs[few], 0.0 if few.all() else np.quantile(logs[~few], 0.9))
-    return np.where(sums.nonzeros > 0, np.exp2(logs), np.inf)
+    if few.any():  # these cells may all be outliers, so the other columns are their measure
+        others = logs[~few][:: 1 + len(logs) // _SAMPLE]
+        usual = np.sort(others)[int(0.9 * len(others))] if len(others) else 0.0
+        logs[few] = np.where(sums.nonzeros > 0, np.minimum(logs, usual), usual)[few]
+    return np.exp2(logs)

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from hingeline.problem.columns import Units, choose_units, heavy_columns, measure
+from hingeline.problem.columns import Units, choose_units, measure
 from hingeline.problem.form import Form
 from hingeline.problem.outliers import Outliers
 from hingeline.problem.penalty import Penalty
@@ -33,7 +33,7 @@ class Problem:
     moments: Moments | None = None  # of the features; sparse rows no longer than 1 may never need them
     outliers: Outliers | None = None
     outlying_rows: np.ndarray = field(default_factory=_none)  # once their cells have been moderated
-    heavy: np.ndarray = field(default_factory=_none)  # see ``heavy_columns``
+    heavy: np.ndarray = field(default_factory=_none)  # a few columns that outweigh all the others
 
     @property
     def model_shape(self) -> tuple[int, int]:
@@ -68,7 +68,7 @@ class Problem:
 
     def set_units(self, standardize: bool) -> None:
         intercept = bool(self.form.bias)
-        self.units, self.moments, self.outliers = choose_units(
+        self.units, self.moments, self.outliers, self.heavy = choose_units(
             self.rows,
             self.total_weight,
             (int(self.class_sizes.sum()), self.n_features),
@@ -76,7 +76,6 @@ class Problem:
             standardize=standardize,
             centre=self.dense and intercept,
         )
-        self.heavy = heavy_columns(self.moments)
 
     def column_moments(self) -> Moments:
         if self.moments is None:

@@ -4,12 +4,12 @@ The dual pays for the square of any error there. In a column of timestamps, mult
 four digits leave an error in the millions, though a change in their fifth digit removes it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.linalg import lapack
 
 from hingeline.problem.constraints import Constraints, constraint_matrix
 from hingeline.problem.form import Form
@@ -32,16 +32,17 @@ def _most_repaired(form: Form) -> int:
 def repaired(
     problem: Problem, outputs: np.ndarray, columns: np.ndarray, target: np.ndarray
 ) -> Iterator[None]:
-    """Within the block, ``A' alpha`` is near ``target[:, columns]`` and the intercepts are balanced."""
+    """Within the block, ``A' alpha`` is near ``target`` in these ascending columns, and is balanced."""
     form, rows = problem.form, problem.rows
     if not len(columns):
         yield
         return
-    columns = np.sort(columns[np.argsort(-problem.column_moments().largest[columns])[: _most_repaired(form)]])
+    kept = np.sort(np.argsort(-problem.column_moments().largest[columns])[: _most_repaired(form)])
+    columns = columns[kept]
     per_row = _MOST_ENTRIES / (len(columns) + 1) / problem.n_rows
     found = Constraints.joined(rows.freest_constraints(outputs, per_row, columns))
     residual = -rows.exact_sums(outputs, np.ones((form.n_outputs, len(problem.classes))), columns).At_alpha
-    residual[outputs, :-1] += _attainable(problem, target[np.ix_(outputs, columns)])
+    residual[outputs, :-1] += _attainable(problem, target[np.ix_(outputs, kept)])
     rows.set_multipliers(found.outputs, found.rows, _least_change(form, found, residual.ravel()))
     try:
         yield
@@ -63,25 +64,20 @@ def _least_change(form: Form, found: Constraints, residual: np.ndarray) -> np.nd
         return found.alpha
     X = np.column_stack([found.X, np.full(len(found.rows), form.bias)])
     A, u, alpha = constraint_matrix(form, found.outputs, found.labels, X), found.weights, found.alpha
+    weighted = (A.T * u).tocsr()
     # Constraints that share a cap form a group, and may trade multipliers even where it is full.
     groups = np.unique(found.rows, return_inverse=True)[1] if form.shared_cap else np.arange(len(alpha))
-    held = np.bincount(groups, alpha)
-    cap = np.maximum(form.cap - found.held, 0.0) + held[groups]
+    cap = np.maximum(form.cap - found.held, 0.0) + np.bincount(groups, alpha)[groups]
     stuck = np.zeros(len(alpha), bool)
     for _ in range(_MOST_ROUNDS):
         held = np.maximum(np.bincount(groups, alpha)[groups], np.finfo(np.float64).tiny)
         room = np.clip(cap - held, 0.0, held) / held + _AT_CAP * ~stuck
-        moves = sparse.diags_array(alpha * (1.0 if form.shared_cap else room)) @ A
+        moves = A.copy()
+        moves.data *= (alpha if form.shared_cap else alpha * room).repeat(np.diff(A.indptr))
         if form.shared_cap:
             members = sparse.csr_array((np.ones(len(alpha)), (groups, np.arange(len(alpha)))))
             moves -= sparse.diags_array((1 - room) * alpha / held) @ members.T @ (members @ moves)
-        system = (A.T @ sparse.diags_array(u)).tocsr() @ moves
-        diagonal = np.abs(system.diagonal())
-        system += sparse.diags_array(_GUARD * diagonal + (diagonal == 0))
-        try:
-            solve = splu(system.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0.0).solve
-        except RuntimeError:  # singular
-            break
+        solve = _factored(weighted @ moves, form.n_blocks)
         for _ in ("solve", "refine"):
             wanted = alpha + moves @ solve(residual)
             if not np.isfinite(wanted).all():
@@ -89,10 +85,29 @@ def _least_change(form: Form, found: Constraints, residual: np.ndarray) -> np.nd
             new = np.maximum(wanted, 0.0)
             total = np.bincount(groups, new)[groups]
             new = np.minimum(new * np.divide(cap, total, out=np.ones(len(cap)), where=total > cap), cap)
-            residual, alpha = residual - (u * (new - alpha)) @ A, new
+            residual, alpha = residual - weighted @ (new - alpha), new
             if (clipped := np.abs(new - wanted) > 1e-15 * new).any():
                 break
         else:
             break
         stuck |= clipped
     return alpha
+
+
+def _factored(system: sparse.csr_array, n_blocks: int) -> Callable[[np.ndarray], np.ndarray]:
+    """A solver for a block diagonal system. A block that has no Cholesky factor gets zeros."""
+    entries, size = system.tocoo(), system.shape[0] // n_blocks
+    blocks = np.zeros((n_blocks, size, size))
+    blocks[entries.row // size, entries.row % size, entries.col % size] = entries.data
+    factors = []
+    for block in blocks:
+        np.fill_diagonal(block, (1 + _GUARD) * block.diagonal() + (block.diagonal() == 0))
+        factors.append(lapack.dpotrf(block.T, overwrite_a=True, clean=False))
+
+    def solve(target: np.ndarray) -> np.ndarray:
+        parts = zip(factors, target.reshape(n_blocks, size), strict=True)
+        return np.concatenate(
+            [0 * part if failed else lapack.dpotrs(c, part)[0] for (c, failed), part in parts]
+        )
+
+    return solve

@@ -20,8 +20,8 @@ _NEGLIGIBLE = 0.01  # of the gap that is wanted
 class Doubt(NamedTuple):
     """The worst-case error of plain sums."""
 
-    per_size: np.ndarray  # for each output: in one column, per unit of that column's largest value
     columns: np.ndarray  # those in which it may matter
+    errors: np.ndarray  # for each output, in each of those
     elsewhere: np.ndarray  # for each output: its Euclidean length over the other columns
 
 
@@ -36,18 +36,11 @@ def plain_doubt(problem: Problem, alpha_sum: np.ndarray, gap: float) -> Doubt:
         slope = np.maximum(penalty.l1, np.sqrt(penalty.l2 * form.delta * alpha_sum)) / alpha_sum
     harmless = _NEGLIGIBLE * gap * float(np.fmin.reduce(slope, initial=np.inf)) / share
     if problem.moments is None and harmless >= UNIT_LENGTH:
-        return Doubt(per_size, none, per_size * UNIT_LENGTH)
+        return Doubt(none, np.empty((len(per_size), 0)), per_size * UNIT_LENGTH)
     largest = problem.column_moments().largest
-    if (length := np.linalg.norm(largest)) <= harmless:
-        return Doubt(per_size, none, per_size * length)
-    large = largest > harmless / np.sqrt(len(largest))
-    return Doubt(per_size, np.flatnonzero(large), per_size * np.linalg.norm(largest[~large]))
-
-
-def plain_sizes(problem: Problem, At_alpha: np.ndarray, doubt: Doubt) -> np.ndarray:
-    """At least the true ``|A' alpha|``, in the doubtful columns."""
-    largest = problem.column_moments().largest[doubt.columns]
-    return np.abs(At_alpha[:, doubt.columns]) + np.outer(doubt.per_size, largest)
+    large = largest > (harmless / np.sqrt(len(largest)) if np.linalg.norm(largest) > harmless else np.inf)
+    errors = np.outer(per_size, largest[large])
+    return Doubt(np.flatnonzero(large), errors, per_size * np.linalg.norm(largest[~large]))
 
 
 def exact_sizes(

@@ -60,11 +60,11 @@ def _carry_back(certificate: Certificate, part: Certificate, walls: Walls, block
     form, rows = problem.form, problem.rows
     outputs, alpha = form.outputs_of(blocks), np.hstack(rows.multipliers_of(outliers.rows))
     true = np.where(form.per_output(blocks)[:, None], walls.true_multipliers(alpha), alpha)
-    changed, target = np.nonzero(true != alpha), np.zeros(problem.model_shape)
+    changed, target = np.nonzero(true != alpha), np.empty(0)
     columns = _disturbed(part, ((alpha - true) * outliers.weights).sum(axis=1))
     if len(columns) or (true > alpha * walls.moderation)[outputs].any():  # or else some walls conflict
         columns, ones = np.union1d(columns, outliers.columns), np.ones((form.n_outputs, len(problem.classes)))
-        target[:, columns] = rows.exact_sums(outputs, ones, columns).At_alpha[:, :-1]
+        target = rows.exact_sums(outputs, ones, columns).At_alpha[:, :-1]
     outliers.moderate(rows, 1.0)
     rows.set_multipliers(changed[0], outliers.rows[changed[1]], true[changed])
     with repaired(problem, outputs, columns, target):

@@ -127,6 +127,7 @@ class Tuning:
     # Coordinate ascent: the intercept and L1
     bias_share: float = 0.04  # the intercept's feature, squared, over a row: more overshoots, less creeps
     coupled_bias_share: float = 0.01  # likewise, where a step moves two intercepts
+    heavy_share: float = 0.01  # likewise, for each whitened heavy column
     bias_for_small_C: float = 10  # margins by which one-sided multipliers would move it in a sweep
     farthest_drift: float = 0.3  # margins: an intercept that has gone farther needs the dropped rows
     l1_relaxation: float = 0.6  # of a row's norm, as L1 holds most weights at zero; over a half is safe

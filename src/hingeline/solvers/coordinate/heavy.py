@@ -1,7 +1,7 @@
 """Heavy columns, such as a year or a price beside text, are swept in the way that the intercept is.
 
 Read as they are, they would make all rows nearly parallel. So the sweeps skip them, and read instead a
-whitened copy ``H @ T`` that is as small as the intercept's feature. Its weights ``theta``, with
+whitened copy ``H @ T`` that is about as small as the intercept's feature. Its weights ``theta``, with
 ``w = T @ theta``, stand before the intercept in the model. T also makes the L2 penalty diagonal, and so
 small that a proximal term must make up the rest. L1 adds a multiplier for each column.
 """
@@ -23,7 +23,7 @@ _L1_PASSES = 4
 class HeavyColumns(NamedTuple):
     columns: np.ndarray
     whitened: np.ndarray  # (rows, columns)
-    size: float  # of the whitened columns and of the intercept's feature
+    size: float  # of the intercept's feature
     proximal: np.ndarray  # for each of them: the share of its curvature that is not the penalty's
     normals: np.ndarray  # T's lines, of length 1
     box: np.ndarray  # for L1's multiplier along each of those

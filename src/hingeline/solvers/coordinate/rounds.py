@@ -55,7 +55,7 @@ class Rounds:
             if gap <= wanted:
                 break
             spent = visits >= limit or call == tuning.round_calls
-            if spent or _strayed(task, listed_at) or self.interrupted():
+            if spent or _strayed(task, listed_at, result.radius) or self.interrupted():
                 accelerator.conclude()
                 break
             ending = visits > tuning.round_ending * limit
@@ -103,11 +103,11 @@ class Rounds:
         return total._replace(sweeps=1, radius=total.radius / team.size)
 
 
-def _strayed(task: Task, listed_at: np.ndarray) -> bool:
+def _strayed(task: Task, listed_at: np.ndarray, radius: float) -> bool:
     """Whether an intercept has gone so far that rows which were left out may matter."""
     form = task.state.form
     drift = task.state.heavy.size * np.abs(task.model[:, task.state.anchored] - listed_at).max()
-    return task.centre is None and drift > task.state.tuning.farthest_drift * form.delta
+    return task.centre is None and drift > max(task.state.tuning.farthest_drift * form.delta, radius)
 
 
 def _affordable_rescale(form: Form, tuning: Tuning, gap: float, size: float) -> float:

@@ -66,7 +66,7 @@ class Coordinate:
         rescaling = not (state.form.squared or state.form.hard) and self.tuning.rescaling
         outputs, heavy = state.form.outputs_of(self.open), state.heavy.columns
         fresh = self.rebuilt and not (state.threshold or len(heavy))
-        with repaired(self.problem, outputs, heavy, state.penalty_gradient(model) if len(heavy) else model):
+        with repaired(self.problem, outputs, heavy, state.heavy_gradient(model)):
             found = certificate.update(
                 model, self.open, from_multipliers=fresh, rescaling=rescaling, giving=True
             )

@@ -39,7 +39,7 @@ class DualState:
         self.form, self.heavy = form._replace(bias=form.bias * size), HeavyColumns.none(size)
         norms = np.maximum(norms, _SHORTEST_ROW * typical) * (tuning.l1_relaxation if penalty.l1 else 1.0)
         if len(columns):
-            self._whiten(problem, columns)
+            self._whiten(problem, columns, max(tuning.heavy_share * typical, weakest * curvature) ** 0.5)
             norms += np.vecdot(self.heavy.whitened, self.heavy.whitened)
         self.norms = self.gain * (norms + self.form.bias**2)
 
@@ -72,13 +72,10 @@ class DualState:
         weights[:, columns], weights[:, -1] = heavy, model[:, -1] - heavy @ self._mean / self.heavy.size
         return weights
 
-    def penalty_gradient(self, weights: np.ndarray) -> np.ndarray:
-        """What ``A' alpha`` should be. Only the heavy columns are filled in."""
-        gradient, columns = np.zeros(weights.shape), self.heavy.columns
-        if len(columns):
-            l1 = self.penalty.l1 * self._l1_shares() if self.threshold else 0.0
-            gradient[:, columns] = self.penalty.l2 * weights[:, columns] + l1
-        return gradient
+    def heavy_gradient(self, weights: np.ndarray) -> np.ndarray:
+        """The penalty's gradient in the heavy columns, which ``A' alpha`` should equal there."""
+        l1 = self.penalty.l1 * self._l1_shares() if len(self.heavy.box) else 0.0
+        return self.penalty.l2 * weights[:, self.heavy.columns] + l1
 
     def take(self, rows: np.ndarray) -> np.ndarray | sparse.csr_array:
         """A copy of these rows, as they are swept."""
@@ -109,8 +106,8 @@ class DualState:
             model[cells] = 0.0
         self.anchors[outputs, :count], model[outputs, self.anchored] = anchored - from_rows, anchored
 
-    def _whiten(self, problem: Problem, columns: np.ndarray) -> None:
-        matrix, size = self.rows.matrix, self.heavy.size
+    def _whiten(self, problem: Problem, columns: np.ndarray, size: float) -> None:
+        matrix = self.rows.matrix
         stored = matrix.stored_columns(slice(0, problem.n_rows), columns)
         H = matrix.read_alike(stored, None, columns).take(np.arange(problem.n_rows), 0.0)[:, :-1]
         mean_square = problem.column_moments().mean_square[columns]
@@ -121,7 +118,7 @@ class DualState:
         lengths = np.linalg.norm(T, axis=1)[: len(columns) * bool(self.threshold)]
         normals = T[: len(lengths)] / lengths[:, None]
         self.heavy = HeavyColumns(
-            columns, (H - self._mean) @ T, size, proximal, normals, self.threshold * lengths
+            columns, (H - self._mean) @ T, self.heavy.size, proximal, normals, self.threshold * lengths
         )
 
     def _l1_shares(self) -> np.ndarray:

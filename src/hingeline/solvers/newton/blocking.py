@@ -24,7 +24,9 @@ class Blocking:
         self.rows, X = rows[places], self.memory.matrix.take(rows, form.bias)[places]
         self.A = constraint_matrix(form, self.outputs, self.memory.labels[self.rows], X).toarray()
 
-    def bend(self, direction: np.ndarray, factor: np.ndarray, model: np.ndarray, smoothing: Smoothing) -> None:
+    def bend(
+        self, direction: np.ndarray, factor: np.ndarray, model: np.ndarray, smoothing: Smoothing
+    ) -> None:
         """Minimise Newton's quadratic plus these constraints' own terms, through the dual of the latter."""
         sigma, centres = smoothing.sigma[0], self.memory.alpha[self.outputs, self.rows]
         distances = smoothing.memory[0] * centres / sigma + self.delta - self.A @ model.ravel()

@@ -82,7 +82,10 @@ class FactoredHessian:
         tallies: np.ndarray,
         blocks: np.ndarray,
     ) -> np.ndarray:
-        grams, factors = self.grams.update(sigma, tallies, blocks), self.factors if self.form.coupled else None
+        grams, factors = (
+            self.grams.update(sigma, tallies, blocks),
+            self.factors if self.form.coupled else None,
+        )
         self.factors.clear()
         return solve_by_factors(self.form, grams, sigma, curvature, target, blocks, factors)
 

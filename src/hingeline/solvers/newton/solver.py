@@ -79,7 +79,9 @@ class Newton:
         inexact = isinstance(self.hessian, IterativeHessian) and len(problem.heavy) and tuning.heavy_columns
         self.heavy = problem.heavy if inexact else problem.heavy[:0]
         walled = len(problem.outlying_rows) and form.coupled and problem.rows.in_memory
-        self.blocking = Blocking(problem) if walled and can_factor(problem, tuning) and tuning.blocking else None
+        self.blocking = (
+            Blocking(problem) if walled and can_factor(problem, tuning) and tuning.blocking else None
+        )
         self.model = np.zeros(problem.model_shape) if start is None else start
         if start is None:
             self._begin_phase(sample_strides(problem, tuning))
@@ -140,8 +142,8 @@ class Newton:
         """The columns in which to repair the multipliers, and what ``A' alpha`` should be."""
         columns = self.heavy
         if stuck and self.watch.idle % 2 == 0:  # rounding in the large columns may be all that is left
-            columns = largest_columns(self.problem.column_moments(), MOST_REPAIRED)
-        return columns, self.penalty.gradient(self.model) if len(columns) else self.model
+            columns = np.sort(largest_columns(self.problem.column_moments().mean_square, MOST_REPAIRED))
+        return columns, self.penalty.gradient(self.model)[:, columns] if len(columns) else np.empty(0)
 
     def _direction(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Newton direction, and each block's decrement: twice what a full step would gain."""
