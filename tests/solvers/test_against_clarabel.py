@@ -45,6 +45,17 @@ def test_both_solvers_on_both_storages(form, loss, intercept):
         assert check(data, y, weights, best=best, solver=name, tol=1e-7, **options).report_.solver == name
 
 
+@pytest.mark.parametrize(("form", "loss"), [*product(FORMS, LOSSES)])
+@pytest.mark.parametrize("name", ["newton", "coordinate"])
+@pytest.mark.parametrize("options", [{"penalty": "l1"}, {"penalty": "elasticnet"}, {"C": np.inf}])
+def test_each_solver_with_no_other_to_hand_over_to(form, loss, name, options):
+    X, y = blobs(3, 60, 70, form[0], spread=2.0, density=0.3)
+    options = {"C": 0.5, "loss": loss, "multi_class": form[1], "solver": name, "tol": 1e-3, **options}
+    model = check(X, y, tuning={"hand_over": False}, **options)
+    assert model.converged_
+    assert model.report_.solver == name
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 10**6),

@@ -58,7 +58,7 @@ class Outliers:
         last = order[np.append(np.diff(self.places[order]) > 0, True)]
         return sizes[last], self.cells.columns[last]
 
-    def moderation(self, size: float, spread: float = 1.0) -> np.ndarray:
+    def moderation(self, size: float | np.ndarray, spread: float = 1.0) -> np.ndarray:
         """Each row's factor. A column's least outlier gets this size; its greatest, ``spread`` times it."""
         logs, columns = np.log(self.largest[0]), np.searchsorted(self.columns, self.largest[1])
         low, high = np.full(len(self.columns), np.inf), np.zeros(len(self.columns))

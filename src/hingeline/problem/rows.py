@@ -91,6 +91,9 @@ class Rows(Protocol):
     def reset_multipliers(self, share: float) -> None:
         """``alpha = share * certified``."""
 
+    def swap_certified(self) -> None:
+        """Exchange the certified multipliers for a spare set, so that another problem can have its own."""
+
     def change_form(self, form: Form, growth: float) -> None:
         """Begin another problem, with ``alpha = growth * certified`` clipped to its box, and no bound."""
 

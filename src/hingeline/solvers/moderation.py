@@ -15,6 +15,7 @@ from hingeline.problem.repair import repaired
 from hingeline.problem.walls import Walls
 from hingeline.solvers.run import Minimise, Run
 
+_LIGHT = 0.01  # of the mean weight: a lighter row needs a larger cell to stay a wall
 _FELT = 0.03  # of the error in one column of A' alpha that would use up the tolerance
 
 
@@ -24,16 +25,19 @@ def minimise_moderated(
     problem, outliers, status = certificate.problem, certificate.problem.outliers, "precision"
     assert outliers is not None
     tuning, rows, tried = run.settings.tuning, problem.rows, np.empty(0)
+    light = np.maximum(_LIGHT * problem.row_weight / outliers.weights, 1.0)
     for size, spread in [*tuning.moderations, (np.inf, 1.0)]:
-        moderation, blocks = outliers.moderation(size, spread), certificate.open_blocks()
+        moderation, blocks = outliers.moderation(size * light, spread), certificate.open_blocks()
         if len(tried) and (moderation < 2 * tried).all() and size < np.inf:
             continue
         outliers.moderate(rows, tried := moderation)
         try:
-            part = certificate.of(_moderated(problem, size * spread))
+            part = certificate.of(_moderated(problem, size * spread * light.max()))
             part.tol *= tuning.moderated_share
+            rows.swap_certified()
             status = minimise(part, start)
             rows.reset_multipliers(1.0)
+            rows.swap_certified()
             _carry_back(certificate, part, Walls(problem, outliers, moderation), blocks)
         finally:
             outliers.moderate(rows, 1.0)

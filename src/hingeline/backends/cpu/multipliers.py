@@ -14,6 +14,11 @@ def reset(shard: Shard, share: float) -> None:
     np.multiply(shard.certified[:, shard.rows], share, out=shard.alpha[:, shard.rows])
 
 
+def swap_certified(shard: Shard) -> None:
+    certified = shard.certified[:, shard.rows]
+    shard.spare, certified[:] = certified.copy(), shard.spare
+
+
 def certified_sum(shard: Shard) -> float:
     return float(shard.certified[:, shard.rows].sum())
 

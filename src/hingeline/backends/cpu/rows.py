@@ -89,6 +89,7 @@ class ShardedRows:
     set_multipliers = Step(multipliers.assign, _no_work, answers=False)
     keep_multipliers = Step(evaluation.keep_multipliers, _each_constraint, answers=False)
     reset_multipliers = Step(multipliers.reset, _each_constraint, answers=False)
+    swap_certified = Step(multipliers.swap_certified, _each_constraint, answers=False)
     change_form = Step(multipliers.change_form, _each_constraint, answers=False)
     certified_sum = Step(multipliers.certified_sum, _no_work, changes=False)
 

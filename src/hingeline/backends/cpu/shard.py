@@ -48,6 +48,7 @@ class Shard:
     working_set: WorkingSetState = field(default_factory=WorkingSetState)
     columns: tuple[np.ndarray, np.ndarray] | None = None  # the last few that were needed, and their values
     outlying: np.ndarray = field(default_factory=partial(np.empty, 0, np.intp))  # its rows with such cells
+    spare: np.ndarray | float = 0.0  # other certified multipliers of its own rows
     first_row: int = 0  # the caller's number for row 0 of the matrix
 
     @staticmethod
