@@ -2,57 +2,26 @@
 
 import numbers
 import warnings
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline.errors import ConstantModelWarning
 from hingeline.estimators.base import dense_coef, lazy_on_dask
 from hingeline.estimators.calibration import CalibratedClassifier
+from hingeline.estimators.parameters import SolverParameters
 from hingeline.jit import clock
 from hingeline.problem.multipliers import Multipliers
-from hingeline.problem.penalty import PENALTIES
 from hingeline.training import Objective, Settings, Solution, Tuning, WarmStart
 
-POSITIVE = Interval(numbers.Real, 0, np.inf, closed="neither")
 
-OBJECTIVE_CONSTRAINTS: dict[str, list[Any]] = {
-    "loss": [StrOptions({"hinge", "squared_hinge"})],
-    "multi_class": [StrOptions({"weston_watkins", "crammer_singer", "ovr"})],
-    "delta": [POSITIVE],
-    "penalty": [StrOptions(set(PENALTIES))],
-    "l1_ratio": [Interval(numbers.Real, 0, 1, closed="both")],
-    "max_norm": [Interval(numbers.Real, 0, np.inf, closed="right"), None],
-    "fit_intercept": ["boolean"],
-    "class_weight": [StrOptions({"balanced"}), dict, None],
-    "random_state": ["random_state"],
-    "verbose": ["verbose"],
-}
-
-
-class CertifiedClassifier(CalibratedClassifier):
+class CertifiedClassifier(SolverParameters, CalibratedClassifier):
     tuning = Tuning()  # no parameter: tests and ablations assign their own
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **OBJECTIVE_CONSTRAINTS,
-        "standardize": ["boolean"],
-        "probability": ["boolean"],
-        "tol": [Interval(numbers.Real, 0, 1, closed="neither")],
-        "max_iter": [Interval(numbers.Integral, 1, None, closed="left"), None],
-        "max_time": [Interval(numbers.Real, 0, np.inf, closed="right"), None],
-        "solver": [StrOptions({"auto", "newton", "coordinate"})],
-        "warm_start": ["boolean"],
-        "n_jobs": [
-            Interval(numbers.Integral, 1, None, closed="left"),
-            Interval(numbers.Integral, None, -1, closed="right"),
-            None,
-        ],
-    }
+    multi_class: str
 
     @property
     def support_(self) -> Any:
@@ -130,13 +99,8 @@ def settings_of(estimator: Any) -> Settings:
     """From the estimator's parameters. ``max_time`` counts from this call."""
     given = {name: getattr(estimator, name) for name in ("tol", "max_iter", "max_time", "solver", "n_jobs")}
     seed, verbose = seed_of(estimator.random_state), bool(estimator.verbose)
-    return Settings(
-        **given,
-        seed=seed,
-        verbose=verbose,
-        began=clock(),
-        tuning=getattr(estimator, "tuning", Tuning()),
-    )
+    tuning = getattr(estimator, "tuning", Tuning())
+    return Settings(**given, seed=seed, verbose=verbose, began=clock(), tuning=tuning)
 
 
 def seed_of(random_state: Any) -> int:

@@ -1,14 +1,16 @@
 """The exact linear SVM as a scikit-learn classifier."""
 
-import numbers
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
-
-import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from hingeline.estimators.certified import CertifiedClassifier, objective_of, settings_of
 from hingeline.estimators.cross_validation import CrossValidation
 from hingeline.estimators.folds import make_folds
+from hingeline.estimators.parameters import (
+    MULTI_CLASS,
+    POSITIVE_OR_INFINITE,
+    SolverParameters,
+)
 from hingeline.estimators.validation import (
     check_features,
     check_labels,
@@ -20,6 +22,7 @@ from hingeline.label_training import fit_one_vs_rest, suits_panels
 from hingeline.training import Arrays, fit
 
 
+@dataclass(eq=False, repr=False)
 class LinearSVM(CertifiedClassifier):
     """A linear support vector machine, solved to a certified duality gap.
 
@@ -80,53 +83,14 @@ class LinearSVM(CertifiedClassifier):
         With ``probability=True``, what scores are divided by before the softmax.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **CertifiedClassifier._parameter_constraints,
-        "C": [Interval(numbers.Real, 0, np.inf, closed="right")],
-    }
+    C: float = 1.0
+    _: KW_ONLY
+    multi_class: str = "weston_watkins"
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        loss: str = "hinge",
-        multi_class: str = "weston_watkins",
-        delta: float = 1.0,
-        penalty: str = "l2",
-        l1_ratio: float = 0.5,
-        max_norm: float | None = None,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        class_weight: Any = None,
-        probability: bool = False,
-        tol: float = 1e-4,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        solver: str = "auto",
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.loss = loss
-        self.multi_class = multi_class
-        self.delta = delta
-        self.penalty = penalty
-        self.l1_ratio = l1_ratio
-        self.max_norm = max_norm
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.class_weight = class_weight
-        self.probability = probability
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.solver = solver
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    _parameter_constraints: ClassVar = SolverParameters._parameter_constraints | {
+        "C": [POSITIVE_OR_INFINITE],
+        "multi_class": [MULTI_CLASS],
+    }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X, an array, sparse matrix, data frame or Dask collection. X is never modified."""

@@ -1,20 +1,26 @@
 """LinearSVM with C and the loss chosen by cross-validation."""
 
-import numbers
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from hingeline.estimators.certified import CertifiedClassifier, objective_of, settings_of
 from hingeline.estimators.cross_validation import CrossValidation, HeldOut
 from hingeline.estimators.folds import make_folds
 from hingeline.estimators.grid import grid_for, losses_of
 from hingeline.estimators.judging import first_best, judge_of, mean_scores
+from hingeline.estimators.parameters import (
+    COUNT,
+    MULTI_CLASS,
+    SolverParameters,
+)
 from hingeline.estimators.validation import check_features, check_labels, check_weights, weighted_labels
 from hingeline.training import Arrays, session
 
 
+@dataclass(eq=False, repr=False)
 class LinearSVMCV(CertifiedClassifier):
     """A `LinearSVM` whose ``C`` and loss are chosen by cross-validation, then refitted on all rows.
 
@@ -51,60 +57,20 @@ class LinearSVMCV(CertifiedClassifier):
         As in `LinearSVM`, for the final fit.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **CertifiedClassifier._parameter_constraints,
-        "Cs": [Interval(numbers.Integral, 1, None, closed="left"), "array-like"],
-        "loss": [StrOptions({"auto", "hinge", "squared_hinge"})],
+    Cs: Any = 10
+    _: KW_ONLY
+    cv: Any = 5
+    scoring: Any = None
+    loss: str = "auto"
+    multi_class: str = "weston_watkins"
+
+    _parameter_constraints: ClassVar = SolverParameters._parameter_constraints | {
+        "Cs": [COUNT, "array-like"],
         "cv": ["cv_object"],
         "scoring": [str, callable, None],
+        "loss": [StrOptions({"auto", "hinge", "squared_hinge"})],
+        "multi_class": [MULTI_CLASS],
     }
-
-    def __init__(
-        self,
-        Cs: Any = 10,
-        *,
-        cv: Any = 5,
-        scoring: Any = None,
-        loss: str = "auto",
-        multi_class: str = "weston_watkins",
-        delta: float = 1.0,
-        penalty: str = "l2",
-        l1_ratio: float = 0.5,
-        max_norm: float | None = None,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        class_weight: Any = None,
-        probability: bool = False,
-        tol: float = 1e-4,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        solver: str = "auto",
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.Cs = Cs
-        self.cv = cv
-        self.scoring = scoring
-        self.loss = loss
-        self.multi_class = multi_class
-        self.delta = delta
-        self.penalty = penalty
-        self.l1_ratio = l1_ratio
-        self.max_norm = max_norm
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.class_weight = class_weight
-        self.probability = probability
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.solver = solver
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose ``C_`` and ``loss_``, and fit. Rows with one value of ``groups`` are held out together."""
@@ -133,10 +99,8 @@ class LinearSVMCV(CertifiedClassifier):
                     best = first_best(means[: len(grids[losses[0]])])
                     solution = whole.fit(path[best], self.warm())
             self.C_, self.loss_, self.best_score_ = path[best].C, path[best].loss, float(means[best])
-            self.Cs_, self.scores_ = (
-                grids[self.loss_],
-                scores[:, [tried.loss == self.loss_ for tried in path]],
-            )
+            self.Cs_ = grids[self.loss_]
+            self.scores_ = scores[:, [tried.loss == self.loss_ for tried in path]]
             kept = [fold[best][1] for fold in verdicts]
             self.temperature_ = search.temperature(kept) if self.probability else None
         self.adopt(solution)

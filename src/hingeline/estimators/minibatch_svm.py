@@ -4,6 +4,7 @@ import functools
 import math
 import numbers
 import operator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,14 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils._param_validation import Interval
 
 from hingeline.estimators.base import LinearClassifier
-from hingeline.estimators.certified import OBJECTIVE_CONSTRAINTS, POSITIVE, objective_of, seed_of
+from hingeline.estimators.certified import objective_of, seed_of
+from hingeline.estimators.parameters import (
+    COUNT,
+    MULTI_CLASS,
+    NOT_NEGATIVE,
+    POSITIVE,
+    ModelParameters,
+)
 from hingeline.estimators.validation import (
     check_features,
     check_labels,
@@ -31,7 +39,8 @@ _DEFAULT_EPOCHS = (4, 100)  # at least, at most
 _PUBLISHED = ("coef_", "intercept_", "mean_", "scale_")
 
 
-class MiniBatchSVM(LinearClassifier):
+@dataclass(eq=False, repr=False)
+class MiniBatchSVM(ModelParameters, LinearClassifier):
     """A linear support vector machine trained by minibatch gradient steps, with ``partial_fit``.
 
     Minimises ``sum(u_i L_i) / sum(u_i) + alpha * R(W)`` approximately, and gives no certificate.
@@ -67,54 +76,23 @@ class MiniBatchSVM(LinearClassifier):
         Batch norm's running mean and standard deviation.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **{name: rule for name, rule in OBJECTIVE_CONSTRAINTS.items() if name != "verbose"},
-        "alpha": [Interval(numbers.Real, 0, np.inf, closed="left")],
+    alpha: float = 1e-4
+    _: KW_ONLY
+    multi_class: str = "weston_watkins"
+    dropout: float = 0.0
+    batch_norm: bool = False
+    batch_size: int = 32
+    learning_rate: float = 1.0
+
+    _parameter_constraints: ClassVar = ModelParameters._parameter_constraints | {
+        "alpha": [NOT_NEGATIVE],
+        "multi_class": [MULTI_CLASS],
         "dropout": [Interval(numbers.Real, 0, 1, closed="left")],
         "batch_norm": ["boolean"],
-        "batch_size": [Interval(numbers.Integral, 1, None, closed="left")],
-        "max_iter": [Interval(numbers.Integral, 1, None, closed="left"), None],
+        "batch_size": [COUNT],
         "learning_rate": [POSITIVE],
     }
     _resume_state = ("_training", "_class_totals")
-    _class_totals: np.ndarray
-    mean_: np.ndarray | None
-    scale_: np.ndarray | None
-
-    def __init__(
-        self,
-        alpha: float = 1e-4,
-        *,
-        loss: str = "hinge",
-        multi_class: str = "weston_watkins",
-        delta: float = 1.0,
-        penalty: str = "l2",
-        l1_ratio: float = 0.5,
-        max_norm: float | None = None,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        dropout: float = 0.0,
-        batch_norm: bool = False,
-        batch_size: int = 32,
-        max_iter: int | None = None,
-        learning_rate: float = 1.0,
-        random_state: Any = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.loss = loss
-        self.multi_class = multi_class
-        self.delta = delta
-        self.penalty = penalty
-        self.l1_ratio = l1_ratio
-        self.max_norm = max_norm
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.dropout = dropout
-        self.batch_norm = batch_norm
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and make ``max_iter`` passes over the rows in random order."""
@@ -124,7 +102,7 @@ class MiniBatchSVM(LinearClassifier):
             y, weights = check_labels(self, X, y), check_weights(X, sample_weight)
             classes, labels, u = weighted_labels(y, weights, self.class_weight)
             self._start(classes)
-            self._class_totals = np.bincount(labels, weights * (u > 0))
+            self._class_totals: np.ndarray = np.bincount(labels, weights * (u > 0))
             self._train(X, matrix, labels, u, self.max_iter or _default_epochs(u), np.empty(0))
             self._publish()
         return self
@@ -179,7 +157,8 @@ class MiniBatchSVM(LinearClassifier):
 
     def _publish(self) -> None:
         self.coef_, self.intercept_ = self._trainer.model(self._method)
-        self.mean_, self.scale_ = self._trainer.normalisation() if self._method.batch_norm else (None, None)
+        running: Any = self._trainer.normalisation() if self._method.batch_norm else (None, None)
+        self.mean_, self.scale_ = running
 
     def _current_method(self) -> Method:
         form, penalty = objective_of(self).parts(len(self.classes_))

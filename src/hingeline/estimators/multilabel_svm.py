@@ -1,8 +1,7 @@
 """One certified two-class SVM for each of many labels."""
 
-import numbers
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,14 +9,19 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from hingeline.errors import ConstantModelWarning
 from hingeline.estimators.base import LinearClassifier, lazy_on_dask
-from hingeline.estimators.certified import POSITIVE, CertifiedClassifier, objective_of, settings_of
+from hingeline.estimators.certified import objective_of, settings_of
 from hingeline.estimators.label_sets import in_kind, read_labels
 from hingeline.estimators.label_tuning import PanelTask, Tuned
+from hingeline.estimators.parameters import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    SolverParameters,
+)
 from hingeline.estimators.scoring import linear_scores, map_scores
 from hingeline.estimators.validation import check_features, check_weights, class_factors, is_dask
 from hingeline.label_training import each_panel, with_starts
@@ -28,7 +32,8 @@ from hingeline.solvers.report import Report
 from hingeline.training import WarmStart
 
 
-class MultiLabelSVM(MultiOutputMixin, LinearClassifier):
+@dataclass(eq=False, repr=False)
+class MultiLabelSVM(SolverParameters, MultiOutputMixin, LinearClassifier):
     """A linear support vector machine for each label, with one certificate for all of them.
 
     Each label's problem is that of ``LinearSVM`` on the rows with it against the rows without.
@@ -67,62 +72,18 @@ class MultiLabelSVM(MultiOutputMixin, LinearClassifier):
         With ``probability=True``, what each label's score is divided by before the sigmoid.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **{
-            name: allowed
-            for name, allowed in CertifiedClassifier._parameter_constraints.items()
-            if name != "multi_class"
-        },
+    C: float = 1.0
+    _: KW_ONLY
+    loss: str = "squared_hinge"
+    prune: float = 0.0
+    threshold: str = "zero"
+
+    _parameter_constraints: ClassVar = SolverParameters._parameter_constraints | {
         "C": [POSITIVE],
-        "prune": [Interval(numbers.Real, 0, np.inf, closed="left")],
+        "prune": [NOT_NEGATIVE],
         "threshold": [StrOptions({"zero", "f1"})],
     }
     _resume_state = ("_kind",)
-
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        loss: str = "squared_hinge",
-        delta: float = 1.0,
-        penalty: str = "l2",
-        l1_ratio: float = 0.5,
-        max_norm: float | None = None,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        class_weight: Any = None,
-        probability: bool = False,
-        prune: float = 0.0,
-        threshold: str = "zero",
-        tol: float = 1e-4,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        solver: str = "auto",
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.loss = loss
-        self.delta = delta
-        self.penalty = penalty
-        self.l1_ratio = l1_ratio
-        self.max_norm = max_norm
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.class_weight = class_weight
-        self.probability = probability
-        self.prune = prune
-        self.threshold = threshold
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.solver = solver
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to y, a 0/1 matrix of rows by labels, dense or sparse, or a list of labels for each row."""

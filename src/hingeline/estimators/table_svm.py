@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ def _estimator_has(method: str) -> Any:
     )
 
 
+@dataclass(eq=False, repr=False)
 class TableSVM(ClassifierMixin, BaseEstimator):
     """A linear SVM on a pandas or Polars frame of numbers, dates, categories, texts and embeddings.
 
@@ -70,38 +71,21 @@ class TableSVM(ClassifierMixin, BaseEstimator):
     target_ : the name of the column of labels
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        ramps: bool | str = "auto",
-        threshold: float | str | None = None,
-        weight: str | None = None,
-        group: str | None = None,
-        time: str | None = None,
-        text: Sequence[str] = (),
-        categorical: Sequence[str] = (),
-        numeric: Sequence[str] = (),
-        drop: Sequence[str] = (),
-        missing: Sequence[str] = (),
-        decimal: DecimalMark | None = None,
-        date_order: DateOrder | None = None,
-        exact_labels: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.ramps = ramps
-        self.threshold = threshold
-        self.weight = weight
-        self.group = group
-        self.time = time
-        self.text = text
-        self.categorical = categorical
-        self.numeric = numeric
-        self.drop = drop
-        self.missing = missing
-        self.decimal = decimal
-        self.date_order = date_order
-        self.exact_labels = exact_labels
+    estimator: Any = None
+    _: KW_ONLY
+    ramps: bool | str = "auto"
+    threshold: float | str | None = None
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    text: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    exact_labels: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "TableSVM":
         """``y`` is the name of a column of ``X``, or the labels themselves. Rows without one are skipped."""
