@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hingeline.backends.cpu.arrays import Arrays
+from hingeline.backends.cpu.arrays import Arrays, measured
+from hingeline.backends.small.arrays import small_problem
 from hingeline.jit import clock
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.objective import Objective
 from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings
+from hingeline.solvers.choice import starts_with_interior
 from hingeline.solvers.driver import solve
 from hingeline.solvers.report import Report
 from hingeline.solvers.tuning import Tuning
@@ -70,11 +72,19 @@ def fit(objective: Objective, data: Data, settings: Settings, warm: WarmStart | 
 @contextmanager
 def session(objective: Objective, data: Data, settings: Settings) -> Iterator["Session"]:
     settings = replace(settings, began=settings.began or clock())
-    with (
-        team(settings.n_jobs) as threads,
-        data.open(objective, threads, settings.tuning.compression) as problem,
-    ):
+    with team(settings.n_jobs) as threads, _opened(objective, data, settings, threads) as problem:
         yield Session(problem, settings)
+
+
+def _opened(
+    objective: Objective, data: Data, settings: Settings, threads: Team
+) -> AbstractContextManager[Problem]:
+    """What the interior-point method solves at once is certified in NumPy too, so that nothing compiles."""
+    if isinstance(data, Arrays) and data.X.size < settings.tuning.small_entries:
+        problem = small_problem(data, objective, threads)
+        if starts_with_interior(problem, settings):
+            return nullcontext(measured(problem, objective.standardize))
+    return data.open(objective, threads, settings.tuning.compression)
 
 
 class Session:

@@ -4,10 +4,14 @@ Read ``flows[k, y]``, the multipliers of class y's rows against output k, as a f
 constraints say that what flows into a class flows out of it. Scaling a flow down keeps it inside its box.
 """
 
+import inspect
+
 import numpy as np
 
 from hingeline.jit import lean_kernel
 from hingeline.problem.form import Form
+
+_FEW_CLASSES = 30  # up to which the search is quick enough without being compiled
 
 
 def balancing_factors(form: Form, flows: np.ndarray) -> np.ndarray:
@@ -20,7 +24,8 @@ def balancing_factors(form: Form, flows: np.ndarray) -> np.ndarray:
         surplus = sent - received
         # Its sum is rounding error, which would otherwise be left with any class, however small.
         surplus -= surplus.sum() * (sent + received) / (2 * sent.sum() or 1.0)
-        _cancel_paths(kept, surplus, *np.empty((2, len(flows)), np.intp))
+        cancel = _cancel_paths if len(flows) > _FEW_CLASSES else inspect.unwrap(_cancel_paths)
+        cancel(kept, surplus, *np.empty((2, len(flows)), np.intp))
         return np.divide(kept, flows, out=np.ones_like(flows), where=flows > 0)
     own = np.eye(len(flows), flows.shape[1], form.first_class, dtype=bool)
     positive, negative = flows[own][:, None], flows.sum(axis=1, where=~own, keepdims=True)

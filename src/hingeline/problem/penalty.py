@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-
-from hingeline.jit import lean_kernel
+from scipy.linalg import blas
 
 # The names that users may give, each with L1's share as a function of ``l1_ratio``.
 PENALTIES: dict[str, Callable[[float], float]] = {
@@ -66,19 +65,8 @@ def soft_threshold(values: np.ndarray, threshold: float | np.ndarray) -> np.ndar
 def row_norms(model: np.ndarray, outputs: np.ndarray, threshold: float = 0.0) -> Norms:
     """Norms of ``soft_threshold(model[outputs, :-1], threshold)``; the other rows get 0."""
     norms = Norms(np.zeros(len(model)), np.zeros(len(model)))
-    _row_norms(model, outputs, threshold, *norms)
+    for k in outputs.tolist():
+        w = model[k, :-1]
+        w = np.maximum(np.abs(w) - threshold, 0.0) if threshold else w
+        norms.absolute[k], norms.squared[k] = blas.dasum(w), blas.ddot(w, w)
     return norms
-
-
-@lean_kernel
-def _row_norms(
-    model: np.ndarray, outputs: np.ndarray, threshold: float, absolute: np.ndarray, squared: np.ndarray
-) -> None:
-    for k in outputs:
-        w, total, total_squares = model[k], 0.0, 0.0
-        for j in range(len(w) - 1):
-            size = abs(w[j]) - threshold
-            size = 0.0 if size < 0.0 else size
-            total += size
-            total_squares += size * size
-        absolute[k], squared[k] = total, total_squares

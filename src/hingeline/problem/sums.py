@@ -59,7 +59,7 @@ class RowCopy(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    X: Any  # as it is read, in float64, dense or CSR, and then a column for the intercept
+    X: Any  # as it is read, in float64, dense or CSR; not to be changed
 
 
 class Cells(NamedTuple):

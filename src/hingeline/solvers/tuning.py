@@ -60,6 +60,7 @@ class Tuning:
 
     # The interior-point method
     quick_interior_step: float = 1.5e6  # work: with cheaper steps than this, it is the first choice
+    small_entries: int = 250_000  # of X: with more, no step is that cheap
     interior_budget: int = 2**24  # numbers in its square matrices, and in its copy of X: 128 MB
     usual_interior_steps: int = 15
     newton_overrun: float = 8  # times its estimate: what Newton-CG costs under L1 or a hard margin

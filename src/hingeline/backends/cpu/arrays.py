@@ -41,10 +41,14 @@ class Arrays(NamedTuple):
         total = float(weights.sum())
         extent = *matrix.shape, matrix.size, matrix.is_dense
         problem = Problem(form, penalty, rows, team, classes, sizes, total, *extent)
-        # Rows no longer than 1, as tf-idf's are, hold no column or cell that needs care.
-        if matrix.is_dense or objective.standardize or not rows.squared_norms().max() < UNIT_LENGTH:
-            problem.set_units(objective.standardize)
-        yield problem
+        yield measured(problem, objective.standardize)
+
+
+def measured(problem: Problem, standardize: bool) -> Problem:
+    """Rows no longer than 1, as tf-idf's are, hold no column or cell that needs care."""
+    if problem.dense or standardize or not problem.memory.squared_norms().max() < UNIT_LENGTH:
+        problem.set_units(standardize)
+    return problem
 
 
 @dataclass

@@ -35,7 +35,7 @@ def cells_beyond(shard: Shard, limit: np.ndarray) -> list[Cells]:
 
 def copies(shard: Shard) -> list[RowCopy]:
     rows = shard.rows.start + shard.weights[shard.rows].nonzero()[0]
-    X = shard.matrix.take(rows, shard.form.bias)
+    X = shard.matrix.take(rows, 0.0)[:, :-1]
     return [RowCopy(shard.first_row + rows, shard.labels[rows], shard.weights[rows], X)]
 
 

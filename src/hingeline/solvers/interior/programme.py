@@ -38,28 +38,19 @@ class Programme:
             self.signs = np.where(labels == self.constrained + form.first_class, 1.0, -1.0)
 
     def _lay_out(self, X: Any) -> None:
-        n, bias, dense = X.shape[0], int(self.form.bias), isinstance(X, np.ndarray)
-        if dense:
-            sizes = np.abs(X[:, :-1]).max(axis=0)
-        else:
-            sizes = np.zeros(X.shape[1])
-            np.maximum.at(sizes, X.indices, np.abs(X.data))
-            sizes = sizes[:-1]
-        used = sizes.nonzero()[0] if sizes.any() else np.arange(1)
-        rest, split = None, 0
+        """The used columns: those that the system eliminates, its border, and the intercept's."""
+        (n, width), bias = X.shape, int(self.form.bias)
+        used, sizes, X = _used_columns(X)
+        split, rest = 0, None
         if len(used) > n:
-            order, n_large = wide_order(sizes[used], n)
-            used, split = used[order], len(used) - n_large
-            rest = X[:, used[:split]]
-            if not dense and rest.nnz > _DENSE_SHARE * n * split:
-                rest = rest.toarray()
-        self.columns = np.concatenate([used, [len(sizes)]]) if bias else used
-        self.sizes, self.n_weights = sizes[used], len(used)
-        border = (
-            X.T[self.columns[split:]]
-            if dense
-            else sparse.csr_array(X)[:, self.columns[split:]].T.toarray("C")
-        )
+            order, split = wide_order(sizes, n)
+            if split < len(used):
+                used, sizes, X = used[order], sizes[order], X[:, order]
+            rest, X = (X[:, :split], X[:, split:]) if split < len(used) else (X, np.empty((n, 0)))
+        border = np.ones((len(used) - split + bias, n))
+        border[: len(used) - split] = X.T if isinstance(X, np.ndarray) else X.toarray().T
+        self.columns = np.concatenate([used, [width]]) if bias else used
+        self.sizes, self.n_weights = sizes, len(used)
         self.system = System(border, rest, self.form.coupled, not self.penalty.l1)
 
     def violations(self, W: np.ndarray) -> np.ndarray:
@@ -129,6 +120,29 @@ class Programme:
             lengths, radius = np.linalg.norm(model[:, :-1], axis=1, keepdims=True), self.penalty.max_norm
             model[:, :-1] *= radius / np.maximum(lengths * (1 + 1e-15), radius)
         return model
+
+
+def _used_columns(X: Any) -> tuple[np.ndarray, np.ndarray, Any]:
+    """The columns that are not all 0, their largest sizes, and X in them. At least one is kept."""
+    if not isinstance(X, np.ndarray):
+        stored = np.zeros(X.shape[1], bool)
+        stored[X.indices] = True
+        used, places = stored.nonzero()[0], np.empty(X.shape[1], X.indices.dtype)
+        places[used] = np.arange(len(used))
+        indices, sizes = places.take(X.indices), np.zeros(len(used))
+        np.maximum.at(sizes, indices, np.abs(X.data))
+        if not len(used):
+            return _used_columns(np.zeros((X.shape[0], 1)))
+        X = sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(used)))
+        return (
+            used,
+            np.where(sizes, sizes, 1.0),
+            X.toarray() if X.nnz > _DENSE_SHARE * X.shape[0] * len(used) else X,
+        )
+    sizes = np.maximum.reduce(np.abs(X))
+    if not len(used := sizes.nonzero()[0]):
+        return np.arange(1), np.ones(1), X[:, :1]
+    return (used, sizes, X) if len(used) == len(sizes) else (used, sizes[used], X.take(used, 1))
 
 
 def _joined(parts: list[RowCopy]) -> RowCopy:

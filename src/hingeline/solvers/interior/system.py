@@ -20,11 +20,13 @@ _GROUNDED = 1e30  # times its diagonal: holds an unknown at 0
 
 
 def wide_order(sizes: np.ndarray, n_rows: int) -> tuple[np.ndarray, int]:
-    """The columns in an order that ends with the border, and the border's length."""
+    """The columns in an order that ends with the border, and where that begins."""
     least = _DWARFING * np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
     large = (sizes > least).nonzero()[0]
+    if not len(large):
+        return np.arange(len(sizes)), len(sizes)
     large = large[np.argsort(-sizes[large])[:n_rows]]
-    return np.concatenate([np.delete(np.arange(len(sizes)), large), large]), len(large)
+    return np.concatenate([np.delete(np.arange(len(sizes)), large), large]), len(sizes) - len(large)
 
 
 class System:
