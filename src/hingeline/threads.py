@@ -19,9 +19,18 @@ PARALLEL_WORK = 400_000
 
 
 class Team:
-    def __init__(self, size: int, pool: ThreadPoolExecutor) -> None:
-        self.size, self._pool = size, pool
+    def __init__(self, size: int) -> None:
+        self.size = size
         self.stopping = False  # set when the team's block is left, as by Ctrl-C; long tasks should look
+
+    @functools.cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self.size - 1, "hingeline", initializer=_THREAD_BLAS.lower)
+
+    def stop(self) -> None:
+        self.stopping = True
+        if "_pool" in vars(self):
+            self._pool.shutdown(cancel_futures=True)
 
     def map(
         self, function: Callable[[Any], Result], items: Sequence[Any], work: float = float("inf")
@@ -55,13 +64,11 @@ def team(n_jobs: int | None) -> Iterator[Team]:
             size = min(allowed, _cores())
         else:
             size = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
-        pool = ThreadPoolExecutor(max(1, size - 1), "hingeline", initializer=_THREAD_BLAS.lower)
-        threads = Team(size, pool)
+        threads = Team(size)
         try:
             yield threads
         finally:
-            threads.stopping = True
-            pool.shutdown(cancel_futures=True)
+            threads.stop()
 
 
 class _BlasLimit:

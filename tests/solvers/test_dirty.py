@@ -40,7 +40,7 @@ def test_a_huge_cell_on_the_right_side_changes_nothing(options, solver):
         model = LinearSVM(solver=solver, **options).fit(store(with_cells(value, (HIGH, 0))), Y)
         assert model.objective_ == pytest.approx(best, rel=1e-4)
         assert model.report_.dual <= best * (1 + 1e-6)
-        assert solver == "auto" or model.n_iter_ <= 2 * steps + 10
+        assert model.n_iter_ <= 2 * steps + 10
 
 
 @pytest.mark.parametrize("options", [{}, {"loss": "squared_hinge"}, {"penalty": "l1"}, {"max_norm": 0.1}])

@@ -2,7 +2,7 @@
 
 import numbers
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
@@ -18,10 +18,22 @@ from hingeline.jit import clock
 from hingeline.problem.multipliers import Multipliers
 from hingeline.training import Objective, Settings, Solution, Tuning, WarmStart
 
+_IMMUTABLE = {type(None), bool, int, float, str, np.float64}
+
 
 class CertifiedClassifier(SolverParameters, CalibratedClassifier):
     tuning = Tuning()  # no parameter: tests and ablations assign their own
+    _last_valid: ClassVar[tuple[Any, ...]] = ()
     multi_class: str
+
+    def _validate_params(self) -> None:
+        """scikit-learn's check takes a quarter of a small fit's time, so it need not see the same again."""
+        values = [getattr(self, name) for name in self._parameter_constraints]
+        kinds = (*map(type, values),)
+        key = (type(self), *kinds, *values) if _IMMUTABLE.issuperset(kinds) else ()
+        if not key or key != CertifiedClassifier._last_valid:
+            super()._validate_params()
+            CertifiedClassifier._last_valid = key
 
     @property
     def support_(self) -> Any:
@@ -99,7 +111,7 @@ def settings_of(estimator: Any) -> Settings:
     """From the estimator's parameters. ``max_time`` counts from this call."""
     given = {name: getattr(estimator, name) for name in ("tol", "max_iter", "max_time", "solver", "n_jobs")}
     seed, verbose = seed_of(estimator.random_state), bool(estimator.verbose)
-    tuning = getattr(estimator, "tuning", Tuning())
+    tuning = getattr(estimator, "tuning", CertifiedClassifier.tuning)
     return Settings(**given, seed=seed, verbose=verbose, began=clock(), tuning=tuning)
 
 

@@ -99,7 +99,10 @@ def largest_columns(sizes: np.ndarray, count: int) -> np.ndarray:
 
 def _heavy_columns(squares: np.ndarray) -> np.ndarray:
     """The few columns, if any, whose squares outweigh all the others', making rows nearly parallel."""
-    top, rest = largest_columns(squares, min(MOST_HEAVY, len(squares) // 4)), squares.copy()
+    count = min(MOST_HEAVY, len(squares) // 4)
+    if not count or squares.max() * count * (1 + 1 / _HEAVY[1]) < squares.sum():
+        return np.empty(0, np.intp)
+    top, rest = largest_columns(squares, count), squares.copy()
     rest[top] = 0.0
     smaller = np.cumsum(np.append(rest.sum(), squares[top[:0:-1]]))[::-1][: len(top)]
     stand_out = (squares[top] > _HEAVY[0] * smaller) & (squares[top].cumsum() > _HEAVY[1] * smaller)
@@ -108,7 +111,7 @@ def _heavy_columns(squares: np.ndarray) -> np.ndarray:
 
 def _checked_sums(rows: Rows, total_weight: float) -> ColumnSums:
     sums = rows.column_sums()
-    if not np.all(sums.squares < LARGEST_VALUE**2 * min(total_weight, 1.0)):
+    if not sums.squares.max() < LARGEST_VALUE**2 * min(total_weight, 1.0):
         check_values(rows)
     return sums
 

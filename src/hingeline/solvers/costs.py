@@ -74,7 +74,9 @@ def interior_work(problem: Problem, tuning: Tuning) -> float:
 
 def interior_is_quick(problem: Problem, tuning: Tuning) -> bool:
     """Whether it is done before another solver could have gained much."""
-    return interior_step_work(problem, tuning) < tuning.quick_interior_step and tuning.interior
+    # On few features the others spend their time in Python, and more so with each block.
+    blocks = problem.form.n_blocks if problem.n_features < problem.n_rows else 1
+    return interior_step_work(problem, tuning) < tuning.quick_interior_step * blocks**0.5 and tuning.interior
 
 
 def fit_work(problem: Problem, tuning: Tuning) -> float:

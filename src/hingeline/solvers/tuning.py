@@ -67,7 +67,7 @@ class Tuning:
     interior_steps: int = 150  # at most
     interior_patience: int = 8  # steps in a row that get nowhere
     guesses: int = 15  # at the active set, at most, before the path is followed
-    crossover_gap: float = 1e-3  # from here on, the path tends to show which constraints are tight
+    crossover_gap: float = 1e-2  # from here on, the path tends to show which constraints are tight
     crossover_retry: float = 0.03  # of the gap at a failed try, for the next
     crossover_guesses: int = 3  # in one try, at most
     inexact_gap: float = 1e-11  # from here on, the path's own point will do

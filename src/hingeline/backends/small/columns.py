@@ -22,15 +22,16 @@ def read(X: Any, view: Any) -> Any:
 
 
 @np.errstate(all="ignore")  # whoever asks for these sums checks them
-def sums(X: Any, weights: np.ndarray) -> ColumnSums:
-    values = X if isinstance(X, np.ndarray) else X.data
-    sizes = np.abs(values)
+def sums(X: Any, weights: np.ndarray, all_real: bool) -> ColumnSums:
+    dense = isinstance(X, np.ndarray)
+    values, u = (X, weights[:, None]) if dense else (X.data, weights.repeat(np.diff(X.indptr)))
+    sizes = np.abs(values) if all_real else np.abs(values) * (u > 0)
     nonzero = np.sign(sizes)
     logs = np.frexp(sizes)[1] - nonzero
-    if isinstance(X, np.ndarray):
+    if dense:
         ones, largest = np.ones(len(X)), Peak(np.maximum.reduce(sizes))
         return ColumnSums(weights.dot(X), weights.dot(X * X), ones.dot(nonzero), ones.dot(logs), largest)
-    weighted, largest = weights.repeat(np.diff(X.indptr)) * values, Peak(np.zeros(X.shape[1]))
+    weighted, largest = u * values, Peak(np.zeros(X.shape[1]))
     np.maximum.at(largest.values, X.indices, sizes)
     totals = (
         np.bincount(X.indices, each, X.shape[1]) for each in (weighted, weighted * values, nonzero, logs)

@@ -35,9 +35,7 @@ class SmallRows(MemoryRows):
         return self._read[1]
 
     def column_sums(self) -> ColumnSums:
-        if self.all_real:
-            return columns.sums(self.X, self.weights)
-        return columns.sums(self.X[self.real], self.weights[self.real])
+        return columns.sums(self.X, self.weights, self.all_real)
 
     def squared_norms(self) -> np.ndarray:
         return columns.squared_norms(self.X)

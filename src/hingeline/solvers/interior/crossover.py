@@ -4,6 +4,7 @@ bears the guess out, and then has exact zeros, or gives the next guess.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Face:
     free: np.ndarray  # the constraints whose multipliers are not 0
     full: np.ndarray | None  # the caps that are reached, under the soft hinge
     signs: np.ndarray | None  # of the weights, under L1
+    z: np.ndarray | None = None  # the violations, if known
     changes: int = 0  # to the guess, in the last step
 
     @classmethod
@@ -42,7 +44,7 @@ class Face:
         self._solve()
         if self._guess_again(*before):
             return False
-        for _ in range(1 if self.programme.form.squared and self.signs is None else 2):
+        for _ in range(1 if self.signs is None else 2):
             self._solve()
         return True
 
@@ -59,36 +61,47 @@ class Face:
             self.free |= self.full
             alpha = np.where(self.full, programme.cost, alpha)
         if self.signs is not None:
-            self.W[:, : programme.n_weights][self.signs == 0] = 0.0
+            self.W[:, : programme.n_weights][self.signs == 0], self.z = 0.0, None
         self.alpha = alpha
 
-    def _factor(self) -> None:
-        programme, form, d = self.programme, self.programme.form, self.programme.n_weights
-        largest = self.alpha.item(self.alpha.argmax())
+    @cached_property
+    def _proximal(self) -> tuple[np.ndarray, np.ndarray]:
+        """The free multipliers' ``theta`` and the model's curvature, in the first guess's scale."""
+        programme, delta = self.programme, self.programme.form.delta
+        largest, curvature = self.alpha.item(self.alpha.argmax()), programme.l2.copy()
         scale = np.minimum(programme.cost, largest if largest > 0 else 1 / _PROXIMAL)
-        curvature = programme.l2.copy()
-        curvature[:, d:] = _PROXIMAL * scale.item(scale.argmin()) / form.delta
+        curvature[:, programme.n_weights :] = _PROXIMAL * scale.item(scale.argmin()) / delta
+        return _PROXIMAL * delta / scale, curvature
+
+    def _factor(self) -> None:
+        programme, d, (theta, curvature) = self.programme, self.programme.n_weights, self._proximal
         if self.signs is not None:
-            reach = np.maximum(np.abs(self.W[:, :d]), form.delta / programme.sizes)
+            reach, curvature = (
+                np.maximum(np.abs(self.W[:, :d]), programme.form.delta / programme.sizes),
+                curvature.copy(),
+            )
             curvature[:, :d] += np.where(self.signs, _PROXIMAL * programme.penalty.l1 / reach, _PINNED)
-        theta = np.where(self.free, _PROXIMAL * form.delta / scale, np.inf)
-        programme.factor(
-            curvature, theta, programme.softness if self.full is None else np.where(self.full, np.inf, 0)
-        )
+        cap_theta = programme.softness if self.full is None else np.where(self.full, np.inf, 0.0)
+        programme.factor(curvature, np.where(self.free, theta, np.inf), cap_theta)
 
     def _solve(self) -> None:
         programme, d = self.programme, self.programme.n_weights
-        gradient, shortfall = programme.l2 * self.W, programme.violations(self.W)
+        gradient, shortfall = programme.l2 * self.W, self._violations()
         if programme.form.squared:
-            shortfall -= programme.softness * programme.held(self.alpha)
+            shortfall = shortfall - programme.softness * programme.held(self.alpha)
         elif programme.form.shared_cap:  # its rounding error would be magnified
-            shortfall -= self._losses(shortfall)
+            shortfall = shortfall - self._losses(shortfall)
         if self.signs is not None:
             gradient[:, :d] += programme.penalty.l1 * self.signs
         step, change, _ = programme.solve(programme.At(self.alpha), gradient, shortfall)
         if self.signs is not None:
             step[:, :d][self.signs == 0] = 0.0
-        self.W, self.alpha = self.W + step, self.alpha + change
+        self.W, self.alpha, self.z = self.W + step, self.alpha + change, None
+
+    def _violations(self) -> np.ndarray:
+        if self.z is None:
+            self.z = self.programme.violations(self.W)
+        return self.z
 
     def _losses(self, z: np.ndarray) -> np.ndarray:
         """The hinge's ``xi``, for each cap."""
@@ -98,9 +111,9 @@ class Face:
 
     def _guess_again(self, old_W: np.ndarray, old_alpha: np.ndarray) -> int:
         programme, form, alpha, self.changes = self.programme, self.programme.form, self.alpha, 0
-        z, held, least = programme.violations(self.W), programme.held(alpha), _ROUNDING * form.delta
+        z, held, least = self._violations(), programme.held(alpha), _ROUNDING * form.delta
         if form.squared and form.shared_cap:
-            z -= programme.softness * held
+            z = z - programme.softness * held
         elif self.full is not None:
             z = z - (xi := self._losses(z))
             full = np.where(self.full, xi > -least, held > (1 - _ROUNDING) * programme.cost)

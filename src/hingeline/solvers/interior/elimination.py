@@ -13,7 +13,8 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 _GUARDS = 1 + 4e-15, 1 + 1e-12, 1 + 1e-8  # on the diagonal, in turn, as the matrix may be singular
-_BATCH = 2**16  # numbers: up to here one product for all Gram matrices beats one for each
+_CHEAP_GRAMS = 2**19  # multiplications: with fewer, one product for all beats leaving rows out of each
+_SYMMETRIC_FROM = 40  # columns: with fewer, BLAS's general product is quicker than its symmetric one
 NO_THETA = 1e-100  # stands for 0
 
 
@@ -32,8 +33,27 @@ def _solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     return lapack.dpotrs(factor, right, 1)[0] if len(factor) else right
 
 
-class Diagonal:
-    """For independent outputs, where all columns stay in the equations."""
+class _Weighted:
+    """All columns stay in the equations, as sums of the rows' outer squares under some ``weights``."""
+
+    weights: np.ndarray
+    _last: tuple[np.ndarray, np.ndarray] | None = None  # weights, and their Gram matrices
+
+    def _grams(self, Xt: np.ndarray) -> np.ndarray:
+        """``X' diag(line) X`` for each line of weights. From one guess to the next, few weights change."""
+        weights = self.weights
+        if weights.size * len(Xt) ** 2 <= _CHEAP_GRAMS:
+            return (Xt * weights[:, None]) @ Xt.T
+        if self._last and np.count_nonzero(change := weights - self._last[0]) < np.count_nonzero(weights) / 2:
+            grams = self._last[1] + _weighted_squares(Xt, change, definite=False)
+        else:
+            grams = _weighted_squares(Xt, weights, definite=True)
+        self._last = weights, grams.copy()
+        return grams
+
+
+class Diagonal(_Weighted):
+    """For independent outputs."""
 
     def factor(self, theta: np.ndarray, _: np.ndarray) -> None:
         self.weights = 1 / theta
@@ -43,11 +63,11 @@ class Diagonal:
 
     def grams(self, Xt: np.ndarray) -> np.ndarray:
         """``X' solve(X)``, for each block."""
-        return _grams(Xt, self.weights)
+        return self._grams(Xt)
 
 
-class Laplacian:
-    """Likewise for coupled outputs. A row's inverse is a graph's Laplacian, whose sums cancel nothing."""
+class Laplacian(_Weighted):
+    """For coupled outputs. A row's inverse is a graph's Laplacian, whose sums cancel nothing."""
 
     def factor(self, theta: np.ndarray, _: np.ndarray) -> None:
         first, second, self.incidence, self.squares = _pairs(len(theta))
@@ -59,7 +79,7 @@ class Laplacian:
 
     def grams(self, Xt: np.ndarray) -> np.ndarray:
         K, width = self.incidence.shape[1], len(Xt)
-        blocks = self.squares @ _grams(Xt, self.weights).reshape(-1, width * width)
+        blocks = self.squares @ self._grams(Xt).reshape(-1, width * width)
         return blocks.reshape(K, K, width, width).swapaxes(1, 2).reshape(1, K * width, K * width)
 
 
@@ -74,15 +94,16 @@ def _pairs(K: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, Any]:
     return first, second, incidence, squares if K > 5 else squares.toarray()
 
 
-def _grams(Xt: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """``X' diag(line) X`` for each line of weights."""
-    if len(weights) * Xt.size <= _BATCH:
-        return (Xt * weights[:, None]) @ Xt.T
-    grams = np.empty((len(weights), len(Xt), len(Xt)))
-    for gram, line in zip(grams, weights, strict=True):
-        rows = (line > NO_THETA**0.5).nonzero()[0]
-        scaled = Xt.take(rows, 1) * np.sqrt(line[rows])
-        np.dot(scaled, scaled.T, gram)
+def _weighted_squares(Xt: np.ndarray, weights: np.ndarray, definite: bool) -> np.ndarray:
+    grams, X = np.empty((len(weights), len(Xt), len(Xt))), Xt.T
+    for gram, line, counted in zip(grams, weights, np.abs(weights) > NO_THETA**0.5, strict=True):
+        rows = counted.nonzero()[0]
+        part, line = (Xt, line) if len(rows) == len(X) else (Xt.take(rows, 1), line.take(rows))
+        if definite and len(Xt) > _SYMMETRIC_FROM:
+            part = part * np.sqrt(line)
+            np.dot(part, part.T, gram)
+        else:
+            np.dot(part * line, part.T, gram)
     return grams
 
 

@@ -15,7 +15,7 @@ from hingeline.solvers.interior.crossover import Face
 from hingeline.solvers.interior.mehrotra import mehrotra_step
 from hingeline.solvers.interior.programme import Programme
 
-_FIRST_PRODUCT = 0.5  # of each pair, in margins times the mean cost
+_FIRST_PRODUCT = 1.0  # of each pair, in margins times the mean cost
 _HARD_COST = 100.0  # a hard margin starts as would a hinge with this cost, in units of the typical column
 
 
@@ -47,7 +47,7 @@ class Path:
         elif form.squared:
             cost = 4 * delta * cost
         mean = float(np.add.reduce(cost)) / len(cost)
-        self.alpha[:] = np.minimum(cost, mean) / (rivals + 1)
+        self.alpha[:] = np.minimum(cost, mean / programme.lengths) / (rivals + 1)
         if self.capped:
             self.room[:] = cost - programme.held(self.alpha)
         self.below[:] = self.above[:] = self.l1

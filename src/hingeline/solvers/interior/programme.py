@@ -25,6 +25,7 @@ class Programme:
         self.cost = form.C * self.weights
         self.softness = 0.5 / self.cost if form.squared else 0.0  # z per unit of alpha
         self._lay_out(X)
+        self.lengths = _outlying_lengths(problem, self.rows, X) if len(problem.outlying_rows) else 1.0
         n, K = len(labels), len(outputs)
         self.model_shape, self.shape = (K, len(self.columns)), (K - form.coupled, n)
         self.l2 = np.zeros(self.model_shape)
@@ -143,6 +144,15 @@ def _used_columns(X: Any) -> tuple[np.ndarray, np.ndarray, Any]:
     if not len(used := sizes.nonzero()[0]):
         return np.arange(1), np.ones(1), X[:, :1]
     return (used, sizes, X) if len(used) == len(sizes) else (used, sizes[used], X.take(used, 1))
+
+
+def _outlying_lengths(problem: Problem, rows: np.ndarray, X: Any) -> np.ndarray:
+    """How many times as long as usual each row is, and so how much smaller its multipliers will be."""
+    lengths, outlying = np.ones(len(rows)), rows.searchsorted(problem.outlying_rows)
+    usual = np.sqrt(problem.column_moments().mean_square)
+    relative = sparse.csr_array(X[outlying]) * (1 / np.where(usual > 0, usual, 1.0))
+    lengths[outlying] = np.maximum(abs(relative).max(axis=1).toarray().ravel(), 1.0)
+    return lengths
 
 
 def _joined(parts: list[RowCopy]) -> RowCopy:

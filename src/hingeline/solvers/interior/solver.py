@@ -10,6 +10,7 @@ from hingeline.solvers.interior.crossover import Face
 from hingeline.solvers.interior.path import Path
 from hingeline.solvers.interior.programme import Programme
 
+_EXACT = 1e-10
 _END = 1e-15  # the path's gap from which rounding leaves nothing to gain
 _FAR = 30  # times tol: a certificate that cannot yet end the fit
 _SHORT = 0.01  # the length of a step that gets nowhere
@@ -41,9 +42,11 @@ class Interior:
 
     def certify(self, final: bool) -> None:
         certificate, programme = self.certificate, self.programme
+        tol, certificate.tol = certificate.tol, min(certificate.tol, _EXACT)  # it allows for rounding by this
         for point in self.points:
-            if not certificate.closed and np.abs(point.W).max() + point.alpha.max() < 1e100:
+            if certificate.gap > tol and np.abs(point.W).max() + point.alpha.max() < 1e100:
                 certificate.update(programme.write(point.W, point.alpha), self.blocks)
+        certificate.tol = tol
         if (final or self.stalled) and certificate.gap >= 1:
             certificate.update(np.zeros(certificate.model.shape), self.blocks)
 
