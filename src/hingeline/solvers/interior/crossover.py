@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hingeline.solvers.interior.elimination import NO_THETA
 from hingeline.solvers.interior.programme import Programme
 
 _PROXIMAL = 1e-9  # relative: holds the unknowns where the equations leave them free
@@ -65,13 +66,13 @@ class Face:
         self.alpha = alpha
 
     @cached_property
-    def _proximal(self) -> tuple[np.ndarray, np.ndarray]:
+    def _proximal(self) -> tuple[np.ndarray | float, np.ndarray]:
         """The free multipliers' ``theta`` and the model's curvature, in the first guess's scale."""
         programme, delta = self.programme, self.programme.form.delta
         largest, curvature = self.alpha.item(self.alpha.argmax()), programme.l2.copy()
-        scale = np.minimum(programme.cost, largest if largest > 0 else 1 / _PROXIMAL)
+        scale = np.minimum(programme.cost, largest or delta / programme.sizes.dot(programme.sizes))
         curvature[:, programme.n_weights :] = _PROXIMAL * scale.item(scale.argmin()) / delta
-        return _PROXIMAL * delta / scale, curvature
+        return _PROXIMAL * delta / scale if largest else NO_THETA, curvature
 
     def _factor(self) -> None:
         programme, d, (theta, curvature) = self.programme, self.programme.n_weights, self._proximal
