@@ -129,7 +129,11 @@ def from_confusion(confusion: np.ndarray, positive: int | None = None, unknown: 
 
 
 def per_class(confusion: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
-    counts = zip(names, confusion.diagonal(), confusion.sum(0), confusion.sum(1).tolist(), strict=True)
+    return per_label(np.array([confusion.diagonal(), confusion.sum(0), confusion.sum(1)]), names)
+
+
+def per_label(counts: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
+    """`counts` has three rows: each label's hits, its predictions, and the rows that have it."""
     return [
         {
             "label": name,
@@ -138,7 +142,7 @@ def per_class(confusion: np.ndarray, names: Sequence[str]) -> list[dict[str, Any
             "f1": _share(2 * hits, calls + size),
             "rows": size,
         }
-        for name, hits, calls, size in counts
+        for name, hits, calls, size in zip(names, *counts.tolist(), strict=True)
     ]
 
 

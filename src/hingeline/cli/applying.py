@@ -10,13 +10,16 @@ import numpy as np
 
 from hingeline.cli.options import gathered
 from hingeline.cli.terminal import counted, note, working
+from hingeline.estimators.label_figures import RANKS, LabelScorecard
 from hingeline.estimators.loading import load
 from hingeline.estimators.parts import parts
-from hingeline.io.labels import Labels
+from hingeline.io.labels import Coded, Labels
 from hingeline.io.names import listing
 from hingeline.io.options import ColumnOptions, ReadOptions
 from hingeline.io.training_set import Stack
 from hingeline.tables.inputs import Inputs, Piece
+
+MOST_LABEL_COLUMNS = 100  # with more labels, the scores of all are never held or written
 
 
 class Application:
@@ -26,25 +29,26 @@ class Application:
         self.model = load(given["model"])
         self.estimator = copy(getattr(self.model, "estimator_", self.model))
         vars(self.estimator).pop("feature_names_in_", None)  # columns reach it already matched by name
-        self.names = parts(self.estimator).class_names
+        self.parts = parts(self.estimator)
+        self.names, self.is_multilabel = self.parts.class_names, self.parts.is_multilabel
         if (threshold := given.get("threshold")) is not None:
-            if len(self.names) != 2 or not np.isfinite(threshold):
-                raise ValueError("--threshold takes a finite score, for a model of two classes.")
+            if not (self.is_multilabel or len(self.names) == 2) or not np.isfinite(threshold):
+                raise ValueError("--threshold takes a finite score, for a two-class or multilabel model.")
             self.estimator.threshold_ = threshold
         self.skipped = 0  # rows without a label
         self._target = given.get("target") or getattr(self.model, "target_", None)
         self._inputs = Inputs(
             paths,
-            gathered(ReadOptions, given),
+            gathered(ReadOptions, given | {"multilabel": self.is_multilabel}),
             gathered(ColumnOptions, given),
             self.estimator.n_features_in_,
-            len(self.names),
+            min(len(self.names), MOST_LABEL_COLUMNS) if self.is_multilabel else len(self.names),
             getattr(self.model, "encoder_", None),
             getattr(self.model, "feature_names_in_", ()),
             getattr(self.model, "index_base_", 1),
         )
 
-    def pieces(self, keep: Sequence[str] = (), target: str | None = None) -> Iterator[Piece]:
+    def pieces(self, keep: Sequence[str] = (), target: Any = None) -> Iterator[Piece]:
         rows, inputs = 0, self._inputs
         with working("Scoring") as progress:
             for piece in inputs.pieces(target, keep):
@@ -73,8 +77,25 @@ class Application:
             raise ValueError("The data has no rows with a label.")
         if self.skipped:
             note(f"Skipped {counted(self.skipped, 'row')} without a label.")
-        if unknown:
-            note(f"The model cannot predict these labels, which training never saw: {listing(unknown)}.")
+        _note_unknown(unknown)
+
+    def label_figures(self, ranks: Sequence[int] = RANKS) -> dict[str, Any]:
+        """How well a multilabel model does on all the rows."""
+        labels, scorecard = (
+            Labels(self.estimator.classes_, self.names),
+            LabelScorecard(len(self.names), ranks),
+        )
+        unknown: Counter[str] = Counter()
+        for X, column, _ in self.pieces(target=self._target):
+            if column is None:
+                raise ValueError("Name the column of labels with --target.")
+            scorecard.add(self.estimator, X, labels.matrix(column), labels.unknown(column))
+            if len(unknown) < 1000:
+                unknown.update(Coded(column.texts, column.codes[labels.indices(column) < 0]).counts())
+        if scorecard.rows == scorecard.bare_rows:
+            raise ValueError("The data has no rows with a label.")
+        _note_unknown(unknown)
+        return scorecard.result()
 
     def known_rows(self) -> tuple[Any, np.ndarray]:
         """All rows whose label is one of the model's classes, in memory."""
@@ -86,3 +107,8 @@ class Application:
         if not sum(map(len, labels)):
             raise ValueError("None of the data's labels is a class of the model.")
         return stack.matrix(), np.concatenate(labels)
+
+
+def _note_unknown(labels: Counter[str]) -> None:
+    if labels:
+        note(f"The model cannot predict these labels, which training never saw: {listing(labels)}.")

@@ -1,6 +1,7 @@
 """From `train`'s options to a fitted model."""
 
 import inspect
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,20 +20,39 @@ from hingeline.io.training_set import TrainingSet
 _LARGE = 500_000  # rows times rival classes, from which a fit shows its progress
 
 
-def estimator_of(given: dict[str, Any], training: TrainingSet) -> LinearSVM | LinearSVMCV:
+def estimator_of(given: dict[str, Any], training: TrainingSet) -> Any:
     """The estimator whose parameters the options name."""
-    named = {name: given.get(name) for name in inspect.signature(LinearSVM).parameters}
+    _refuse_misfits(given, training.is_multilabel)
+    kind = hingeline.MultiLabelSVM if training.is_multilabel else LinearSVM
+    named = {name: given.get(name) for name in inspect.signature(kind).parameters if name != "threshold"}
     named["class_weight"] = _class_weight(given["class_weight"], training.labels)
     parameters = {name: value for name, value in named.items() if value not in (None, "auto")}
     parameters.setdefault("verbose", sum(training.rows.values()) * (len(training.labels.names) - 1) > _LARGE)
-    return LinearSVMCV(**parameters) if given["c"] == "auto" else LinearSVM(float(given["c"]), **parameters)
+    if given["c"] != "auto":
+        return kind(float(given["c"]), **parameters)
+    return (kind if training.is_multilabel else LinearSVMCV)(**parameters)
+
+
+def _refuse_misfits(given: dict[str, Any], is_multilabel: bool) -> None:
+    if not is_multilabel and given["prune"]:
+        raise ValueError("--prune is for multilabel data. For fewer weights here, pass --penalty l1.")
+    misfits = {
+        "-C inf": given["c"] != "auto" and float(given["c"]) == math.inf,
+        "--multi-class crammer_singer": given["multi_class"] == "crammer_singer",
+        "--class-weight LABEL=WEIGHT": given["class_weight"] not in (None, [], ["balanced"]),
+        "--threshold balanced_accuracy": given["threshold"] == "balanced_accuracy",
+    }
+    if is_multilabel and (asked := [name for name, is_given in misfits.items() if is_given]):
+        raise ValueError(
+            f"The data is read as multilabel, where {asked[0]} does not apply. "
+            "If each row has one label, pass --no-multilabel."
+        )
 
 
 def choices_of(given: dict[str, Any]) -> Choices:
     any_loss = given["loss"] == "auto" and given["c"] != "inf"  # a hard margin has no loss
-    return Choices(
-        "auto" if given["ramps"] is None else given["ramps"], given["threshold"], given["cv"], any_loss
-    )
+    ramps = "auto" if given["ramps"] is None else given["ramps"]
+    return Choices(ramps, given["threshold"], given["cv"], any_loss, given["c"] == "auto")
 
 
 def fit(training: TrainingSet, given: dict[str, Any]) -> Trained:

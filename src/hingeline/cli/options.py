@@ -38,10 +38,10 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that tr
 Data = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA_HELP)]
 Json = Annotated[bool, option(None, "Print the result as one JSON object.", "--json")]
 Target = Annotated[
-    str | None, option(None, "The column of labels, if not named as in training.", metavar="COLUMN")
+    list[str] | None, option(None, "The column of labels, if not named as in training.", metavar="COLUMN")
 ]
 Threshold = Annotated[
-    float | None, option(None, "The score that divides two classes, if not the model's.", metavar="VALUE")
+    float | None, option(None, "The score to exceed, if not the model's threshold.", metavar="VALUE")
 ]
 
 
@@ -64,6 +64,9 @@ def _reading(
         option(_FILES, "The line of column names; 0 names the columns 1, 2...", metavar="N", min=0),
     ] = None,
     sheet: Annotated[str | None, option(_FILES, "The sheet of a workbook.", metavar="NAME")] = None,
+    tag_separator: Annotated[
+        str | None, option(_FILES, "What stands between several labels in one cell.", metavar="TEXT")
+    ] = None,
     index_base: Annotated[
         int | None, option(_FILES, "LIBSVM's first index.", metavar="N", min=0, max=1)
     ] = None,

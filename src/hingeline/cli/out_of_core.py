@@ -24,6 +24,11 @@ _STATE_BYTES = 100  # what the solver keeps for each row and rival class
 
 
 def fit(training: TrainingSet, given: dict[str, Any], cluster: Cluster) -> Trained:
+    if training.is_multilabel:
+        raise ValueError(
+            "Multilabel data is trained in memory only: leave out --memory-limit and --scheduler. "
+            "If each row has one label, pass --no-multilabel."
+        )
     choices = choices_of(given)
     choices.check(len(training.labels.names))
     estimator = without_search(estimator_of(given, training), choices.any_loss)

@@ -28,7 +28,9 @@ def predict(
         bool,
         option(_MORE, "Each class's, if trained with --probability.", "--probabilities"),
     ] = False,
-    top: Annotated[int, option(_MORE, "The K best classes.", metavar="K", min=0)] = 0,
+    top: Annotated[
+        int, option(_MORE, "The K best classes or labels, with their scores.", metavar="K", min=0)
+    ] = 0,
     explain: Annotated[bool, option(_MORE, "Each input column's share of the score.", "--explain")] = False,
     keep: Annotated[
         list[str] | None, option(_MORE, "A column of the input. Can be repeated.", metavar="COLUMN")

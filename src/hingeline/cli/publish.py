@@ -23,11 +23,16 @@ def report(
     given, paths = locals() | reading, find(data or [])
     check_output(output, [model, *paths])
     from hingeline.cli.applying import Application
-    from hingeline.plots.report import write_report
+    from hingeline.plots.report import write_label_report, write_report
 
     application = Application(given, paths)
-    X, y = application.known_rows() if paths else (None, None)
-    write_report(application.model, output, X=X, y=y, title=model.name)
+    if application.is_multilabel:
+        write_label_report(
+            application.model, output, application.label_figures() if paths else None, model.name
+        )
+    else:
+        X, y = application.known_rows() if paths else (None, None)
+        write_report(application.model, output, X=X, y=y, title=model.name)
     note(f"Saved the report to {output}.")
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hingeline.cli.label_summary import print_held_out
 from hingeline.cli.terminal import counted, percent, print_table
 from hingeline.estimators.parts import SPLITS, advice, parts
 from hingeline.io.names import listing
@@ -19,10 +20,13 @@ _TITLES = {"category": "categories", "text": "text", "time": "times of day"}
 def of_training(trained: "Trained") -> dict[str, Any]:
     estimator, encoder, summary = trained
     names, held_out = parts(estimator).class_names, getattr(estimator, "held_out_", None)
-    if held_out:
-        positive = None if held_out["positive"] is None else names[held_out["positive"]]
-        held_out = _plain(held_out) | {"positive": positive}
-    return _plain(summary) | {
+    if held_out and held_out.get("positive") is not None:
+        held_out = held_out | {"positive": names[held_out["positive"]]}
+    coef, threshold = estimator.coef_, getattr(estimator, "threshold_", None)
+    if is_multilabel := parts(estimator).is_multilabel:
+        threshold = "f1" if estimator.threshold == "f1" else float(estimator.threshold_[0])
+    return plain(summary) | {
+        "multilabel": is_multilabel,
         "features": estimator.n_features_in_,
         "classes": len(names),
         "labels": names,
@@ -32,35 +36,42 @@ def of_training(trained: "Trained") -> dict[str, Any]:
         "C": float(estimator.C_ if hasattr(estimator, "C_") else estimator.C),
         "loss": getattr(estimator, "loss_", estimator.loss),
         "penalty": estimator.penalty,
-        "threshold": getattr(estimator, "threshold_", None),
-        "nonzero_weights": int(np.count_nonzero(estimator.coef_)),
+        "threshold": threshold,
+        "prune": getattr(estimator, "prune", 0.0),
+        "nonzero_weights": int(np.count_nonzero(coef if isinstance(coef, np.ndarray) else coef.data)),
         "objective": float(estimator.objective_),
         "gap": float(estimator.gap_),
         "converged": bool(estimator.converged_),
         "seconds": float(estimator.report_.seconds),
-        "cross_validation": held_out,
+        "cross_validation": held_out and plain(held_out),
     }
 
 
-def _plain(facts: dict[str, Any]) -> dict[str, Any]:
+def plain(facts: dict[str, Any]) -> dict[str, Any]:
     """Without what only the report draws."""
     return {
         key: value for key, value in facts.items() if key != "curves" and not isinstance(value, np.ndarray)
     }
 
 
-def print_training(result: dict[str, Any], encoder: "Encoder | None") -> None:
-    print_table("Data", _data(result, encoder))
+def print_training(result: dict[str, Any], trained: "Trained") -> None:
+    print_table("Data", _data(result, trained.encoder))
     model = f"{result['loss']} loss, {result['penalty']} penalty, C = {result['C']:.4g}"
     model += ", with ramps on the numbers" * result["ramps"]
     outcome = "converged" if result["converged"] else "NOT converged"
+    if result["multilabel"]:
+        model += f", {counted(result['nonzero_weights'], 'weight')}"
+        model += ", thresholds tuned for F1" * (result["threshold"] == "f1")
+    outcome = f"after pruning; before it, {outcome}" if result["prune"] else outcome
     fit = [
         ("model", model),
         ("objective", f"{result['objective']:.8g}"),
         ("gap", f"{result['gap']:.1e}, {outcome} in {result['seconds']:.2f} s"),
     ]
     print_table("Fit: how close the solver came to the optimum", fit)
-    if "training_accuracy" in result:
+    if result["multilabel"]:
+        print_held_out(trained.estimator)
+    elif "training_accuracy" in result:
         print_table("Quality: how well the model predicts", _quality(result))
 
 
@@ -72,6 +83,10 @@ def _data(result: dict[str, Any], encoder: "Encoder | None") -> list[tuple[str, 
         ("features", f"{result['features']:,}"),
         ("classes", f"{result['classes']:,}: {listing(result['labels'], 8)}"),
     ]
+    if result["multilabel"]:
+        data[-1] = ("labels", data[-1][1])
+        hint = ". If it is always one, --no-multilabel makes them classes" * (result["labels_per_row"] == 1)
+        data.append(("multilabel", f"a row has {result['labels_per_row']:.3g} on average{hint}"))
     columns = encoder.columns if encoder else []
     for kind, treatment in dict.fromkeys((column.kind, column.treatment) for column in columns):
         names = [column.name for column in columns if (column.kind, column.treatment) == (kind, treatment)]

@@ -1,5 +1,6 @@
 """`hingeline train`."""
 
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -42,7 +43,9 @@ def _checked_threshold(text: str | None) -> float | str | None:
 
 def _out_of_core(given: dict[str, Any]) -> Any:
     """The module that trains through Dask. What it cannot do is refused before the data is read."""
-    asked = [f"--{name}" for name in ("cv", "probability", "group", "time", "ramps") if given[name]]
+    asked = [
+        f"--{name}" for name in ("cv", "probability", "group", "time", "ramps", "multilabel") if given[name]
+    ]
     if asked := asked + ["a tuned --threshold"] * isinstance(given["threshold"], str):
         raise ValueError(
             f"Leave out {' and '.join(asked)} with --memory-limit and --scheduler: that works in memory only."
@@ -56,7 +59,18 @@ def _out_of_core(given: dict[str, Any]) -> Any:
 def train(
     data: Data,
     output: Annotated[Path, option(None, "The model file to write.", "-o", "--output", metavar="MODEL")],
-    target: Annotated[str | None, option(None, "A table's column of labels.", metavar="COLUMN")] = None,
+    target: Annotated[
+        list[str] | None,
+        option(None, "A table's column of labels. Repeat it for several 0/1 columns.", metavar="COLUMN"),
+    ] = None,
+    multilabel: Annotated[
+        bool | None,
+        option(
+            None,
+            "Whether a row has any number of labels. By default the data shows it.",
+            "--multilabel/--no-multilabel",
+        ),
+    ] = None,
     json: Json = False,
     cv: Annotated[
         int | None,
@@ -100,10 +114,14 @@ def train(
         str | None,
         option(
             _MODEL,
-            "The score that divides two classes, or f1 or balanced_accuracy to tune it.",
+            "The score that divides two classes or gives a label; f1 or balanced_accuracy tunes it.",
             metavar="VALUE",
             callback=_checked_threshold,
         ),
+    ] = None,
+    prune: Annotated[
+        float | None,
+        option(_MODEL, "Drop a multilabel model's weights below this size.", metavar="VALUE", min=0),
     ] = None,
     multi_class: Annotated[
         Literal["weston_watkins", "crammer_singer", "ovr"],
@@ -164,7 +182,7 @@ def train(
         from hingeline.tables.training import scan
 
         read, columns = gathered(ReadOptions, given), gathered(ColumnOptions, given)
-        training = scan(paths, target, read, columns, keep=in_memory, progress=progress)
+        training = scan(paths, target, replace(read, multilabel=multilabel), columns, in_memory, progress)
     from hingeline.cli import fitting, summary
 
     trained = fitting.fit(training, given) if in_memory else out_of_core.fit(training, given, cluster)
@@ -174,5 +192,5 @@ def train(
     if json:
         print_json(result)
     else:
-        summary.print_training(result, trained.encoder)
+        summary.print_training(result, trained)
     note(f"Saved the model to {output}.")

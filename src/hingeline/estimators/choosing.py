@@ -34,6 +34,7 @@ class Choices:
     threshold: float | str | None = None
     cv: int | None = None  # a count of folds, all of which are scored; 0 for none. None is the estimator's
     any_loss: bool = False  # whether a LinearSVM's loss is chosen
+    any_C: bool = False  # whether a MultiLabelSVM's C is chosen
 
     def check(self, n_classes: int) -> None:
         threshold = self.threshold
@@ -67,7 +68,7 @@ def fit_chosen(
     data, settings = Arrays(X, labels, weights, classes), settings_of(estimator)
     cv = choices.cv or getattr(estimator, "cv", DEFAULT_FOLDS)
     try:
-        folds, split = _folds(cv, data, settings.seed, related)
+        folds, split = related_folds(cv, data, settings.seed, related)
     except ValueError as error:
         if related.groups is not None or related.times is not None or not is_count(cv):
             raise
@@ -112,7 +113,7 @@ def fit_chosen(
     return estimator, chosen.X
 
 
-def _folds(cv: Any, data: Arrays, seed: int, related: Related) -> tuple[list[Fold], str]:
+def related_folds(cv: Any, data: Arrays, seed: int, related: Related) -> tuple[list[Fold], str]:
     """The folds, and a word for how they were made."""
     if related.times is not None:
         if not is_count(cv):

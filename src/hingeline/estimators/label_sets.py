@@ -31,6 +31,21 @@ def read_labels(Y: Any, n_rows: int, kind: str | None = None) -> tuple[sparse.cs
     return matrix, names, kind
 
 
+def true_labels(model: Any, Y: Any, n_rows: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """Y with a fitted model's columns, and each row's count of labels that the model lacks."""
+    matrix, names, kind = read_labels(Y, n_rows, model._kind)
+    count, places = len(model.classes_), np.arange(len(names))
+    if kind == "lists":
+        columns = {name: k for k, name in enumerate(model.classes_.tolist())}
+        places = np.array([columns.get(name, -1) for name in names.tolist()], np.intp)
+    elif len(names) != count:
+        raise ValueError(f"Y has {len(names):,} columns, but the model has {count:,} labels.")
+    rows, found = matrix.nonzero()
+    known = places[found] >= 0
+    aligned = sparse.csr_array((known[known], (rows[known], places[found[known]])), shape=(n_rows, count))
+    return aligned, np.bincount(rows[~known], minlength=n_rows)
+
+
 def in_kind(matrix: sparse.csr_array, names: np.ndarray, kind: str) -> Any:
     if kind == "lists":
         labels = names[matrix.indices].tolist()

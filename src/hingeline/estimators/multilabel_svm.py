@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from hingeline.errors import ConstantModelWarning
 from hingeline.estimators.base import LinearClassifier, lazy_on_dask
 from hingeline.estimators.certified import objective_of, settings_of
-from hingeline.estimators.label_sets import in_kind, read_labels
+from hingeline.estimators.label_sets import in_kind, read_labels, true_labels
 from hingeline.estimators.label_tuning import PanelTask, Tuned
 from hingeline.estimators.parameters import (
     NOT_NEGATIVE,
@@ -118,7 +118,7 @@ class MultiLabelSVM(SolverParameters, MultiOutputMixin, LinearClassifier):
 
     def predict(self, X: Any) -> Any:
         """The labels whose scores are above their thresholds, in the kind of Y that ``fit`` was given."""
-        return self._indicators(X) if is_dask(X) else in_kind(self._predicted(X), self.classes_, self._kind)
+        return self._indicators(X) if is_dask(X) else in_kind(self.label_matrix(X), self.classes_, self._kind)
 
     @available_if(lambda self: self.probability)
     @lazy_on_dask
@@ -131,22 +131,14 @@ class MultiLabelSVM(SolverParameters, MultiOutputMixin, LinearClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows whose labels are all predicted, with no others, as in scikit-learn."""
-        predicted = self._predicted(X.compute() if is_dask(X) else X)
-        Y, names, kind = read_labels(y, predicted.shape[0], self._kind)
-        if kind == "lists":  # a label that the fit never saw counts as missed
-            columns = {name: k for k, name in enumerate(self.classes_.tolist())}
-            places = np.array([columns.get(name, -1) for name in names.tolist()], np.intp)
-            shared = Y[:, places >= 0].multiply(predicted[:, places[places >= 0]])
-        elif Y.shape == predicted.shape:
-            shared = Y.multiply(predicted)
-        else:
-            raise ValueError(
-                f"Y has {Y.shape[1]:,} columns, but the model has {len(self.classes_):,} labels."
-            )
-        right = 2 * shared.sum(axis=1) == Y.sum(axis=1) + predicted.sum(axis=1)
+        predicted = self.label_matrix(X.compute() if is_dask(X) else X)
+        Y, unknown = true_labels(self, y, predicted.shape[0])
+        right = (predicted != Y).sum(axis=1) + unknown == 0
         return float(np.average(right, weights=check_weights(predicted, sample_weight)))
 
-    def _predicted(self, X: Any) -> sparse.csr_array:
+    def label_matrix(self, X: Any) -> sparse.csr_array:
+        """What ``predict`` says, as a sparse 0/1 matrix of rows by labels."""
+
         def above(scores: np.ndarray) -> sparse.csr_array:
             rows, labels = np.divmod(np.flatnonzero(scores > self.threshold_), scores.shape[1])
             return sparse.csr_array((np.ones(len(rows), int), (rows, labels)), shape=scores.shape)
@@ -155,7 +147,7 @@ class MultiLabelSVM(SolverParameters, MultiOutputMixin, LinearClassifier):
 
     @lazy_on_dask
     def _indicators(self, X: Any) -> np.ndarray:
-        return self._predicted(X).toarray()
+        return self.label_matrix(X).toarray()
 
     def _labels(self, Y: sparse.csc_array, names: np.ndarray, weights: np.ndarray, width: int) -> list[Label]:
         """Each label's rows and class weights, and its warm start if there is one."""
@@ -181,6 +173,7 @@ class MultiLabelSVM(SolverParameters, MultiOutputMixin, LinearClassifier):
 
     def _adopt(self, found: list[Tuned], report: Report, n_rows: int) -> None:
         fits = [tuned.fit for tuned in found]
+        self.__dict__.pop("held_out_", None)
         self.coef_ = Entries.stacked([fit.coef for fit in fits], self.n_features_in_)
         self.intercept_ = np.array([fit.intercept for fit in fits])
         self.threshold_ = np.array([tuned.threshold for tuned in found])

@@ -40,6 +40,10 @@ class Parts(NamedTuple):
     feature_names: list[str] | None
     class_names: list[str]  # `classes_`, as the training file spelled them
 
+    @property
+    def is_multilabel(self) -> bool:
+        return hasattr(self.estimator, "label_matrix")
+
     def scorecard(self) -> Scorecard:
         """An empty one, which goes by the model's threshold and by the class that was rarer in training."""
         positive = getattr(self.estimator, "held_out_", {}).get("positive")

@@ -23,12 +23,13 @@ from hingeline.estimators.parts import parts
 from hingeline.estimators.saving import described
 from hingeline.estimators.trained import train
 from hingeline.io import modelfile
-from hingeline.io.batch import coded
+from hingeline.io.batch import Batch
 from hingeline.io.labels import Labels
-from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark
+from hingeline.io.options import ColumnOptions, DateOrder, DecimalMark, ReadOptions
 from hingeline.io.readers import frame_batch
 from hingeline.tables.encoder import Encoder
 from hingeline.tables.table_set import TableSet
+from hingeline.tables.targets import Target, labels_of
 
 
 def _estimator_has(method: str) -> Any:
@@ -47,8 +48,9 @@ class TableSVM(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : LinearSVM, LinearSVMCV or MiniBatchSVM, default=LinearSVMCV()
+    estimator : LinearSVM, LinearSVMCV, MiniBatchSVM or MultiLabelSVM, default=LinearSVMCV()
         A ``LinearSVMCV``'s search is held to a budget of work. The others are fitted as they are given.
+        A ``MultiLabelSVM`` takes a column with a list of tags in each cell, or a list of 0/1 columns' names.
     ramps : "auto", True or False
         Whether numbers get ramps, which let their effects bend. "auto" leaves that to a ``LinearSVMCV``.
     threshold : a score, "f1" or "balanced_accuracy"
@@ -90,7 +92,7 @@ class TableSVM(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "TableSVM":
         """``y`` is the name of a column of ``X``, or the labels themselves. Rows without one are skipped."""
         batch, options = frame_batch(X), self._options()
-        batch, target = (batch, y) if isinstance(y, str) else with_column(batch, y, "label")
+        batch, target = self._with_labels(batch, y)
         for role, argument, values in (
             ("weight", "sample_weight", sample_weight),
             ("group", "groups", groups),
@@ -104,8 +106,9 @@ class TableSVM(ClassifierMixin, BaseEstimator):
                 options = replace(options, **dict[str, Any]({role: name}))
         estimator = LinearSVMCV() if self.estimator is None else self.estimator
         with in_python_words(), warnings_in_python_words():
-            training = TableSet([0], lambda _: [batch], target, options, keep=True)
-            training.labels = labels_as_given(training.labels, batch, target, X, y)
+            training = TableSet([0], lambda _: [batch], target, options, keep=True, reading=self._reading())
+            if isinstance(target, str) and not training.is_multilabel:
+                training.labels = labels_as_given(training.labels, batch, target, X, y)
             trained = train(training, estimator, Choices(self.ramps, self.threshold))
         assert trained.encoder is not None
         self.estimator_, self.encoder_, self.summary_ = trained.estimator, trained.encoder, trained.summary
@@ -131,8 +134,8 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         """The estimator's scores for the encoded rows."""
         return self._ask("decision_function", X)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class of each row."""
+    def predict(self, X: Any) -> Any:
+        """The class of each row or, with a ``MultiLabelSVM``, a list of its labels."""
         return self._ask("predict", X)
 
     def distance(self, X: Any) -> np.ndarray:
@@ -155,8 +158,11 @@ class TableSVM(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows with a label. ``y`` is as in ``fit``."""
-        truth = coded(frame_batch(X)[y] if isinstance(y, str) else frame_batch({"y": y})["y"])
+        truth = labels_of(*self._with_labels(frame_batch(X), y), self._reading())
         labels = Labels(self.classes_, parts(self).class_names)
+        if truth.indptr is not None:
+            wrong = (labels.matrix(truth) != self._ask("label_matrix", X)).sum(axis=1) + labels.unknown(truth)
+            return float(np.average(wrong == 0, weights=sample_weight))
         right = labels.indices(truth) == np.searchsorted(self.classes_, self.predict(X))
         weights = np.asarray(1.0 if sample_weight is None else sample_weight) * (truth.codes >= 0)
         return float(np.average(right, weights=weights))
@@ -179,7 +185,12 @@ class TableSVM(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def of(
-        cls, estimator: Any, encoder: Encoder, target: str, options: dict[str, Any], summary: dict[str, Any]
+        cls,
+        estimator: Any,
+        encoder: Encoder,
+        target: Target,
+        options: dict[str, Any],
+        summary: dict[str, Any],
     ) -> "TableSVM":
         """A fitted model, from an estimator that was trained on the encoder's features."""
         model = cls(clone(estimator), **options)
@@ -193,9 +204,22 @@ class TableSVM(ClassifierMixin, BaseEstimator):
             return getattr(self.estimator_, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    def _ask(self, method: str, X: Any) -> np.ndarray:
+    def _ask(self, method: str, X: Any) -> Any:
         features = self.transform(X)
-        return np.asarray(getattr(self.estimator_, method)(features))
+        return getattr(self.estimator_, method)(features)
+
+    def _reading(self) -> ReadOptions:
+        separator = self.encoder_.tag_separator if "encoder_" in vars(self) else None
+        return ReadOptions(multilabel=hasattr(self.estimator, "label_matrix"), tag_separator=separator)
+
+    def _with_labels(self, batch: Batch, y: Any) -> tuple[Batch, Target]:
+        if isinstance(y, str):
+            return batch, y
+        if self._reading().multilabel and isinstance(y, list | tuple):
+            if all(isinstance(name, str) and batch.has(name) for name in y):
+                return batch, tuple(y)
+            y = np.fromiter(map(list, y), object)
+        return with_column(batch, y, "label")
 
     def _options(self) -> ColumnOptions:
         if self.decimal not in (None, ".", ",") or self.date_order not in (None, "dmy", "mdy", "ymd"):

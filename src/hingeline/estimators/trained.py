@@ -8,6 +8,7 @@ import numpy as np
 from hingeline.estimators.choosing import Choices, Related, fit_chosen
 from hingeline.estimators.explanation import column_statistics
 from hingeline.estimators.folds import sample
+from hingeline.estimators.label_choosing import fit_labels
 from hingeline.estimators.leaks import copies, giveaways
 from hingeline.io.training_set import Encoded, TrainingSet
 
@@ -27,14 +28,22 @@ class Trained(NamedTuple):
 
 def train(training: TrainingSet, estimator: Any, choices: Choices) -> Trained:
     """Read all rows into memory and fit a copy of the estimator."""
-    choices.check(len(training.labels.names))
+    choices.check(2 if training.is_multilabel else len(training.labels.names))  # each label has two sides
     if (encoder := getattr(training, "encoder", None)) is None and choices.ramps is True:
         raise ValueError("--ramps is for the columns of a table, and this data is read as a matrix.")
     rows = training.whole()
-    labels = np.searchsorted(training.labels.values, rows.y)
     related = Related(training.groups, training.times)
     if choices.cv != 0 and related.groups is None and related.times is None:
         related = related._replace(copies=copies(rows.X, *_columns(rows.X.shape[1], encoder)))
+    if training.is_multilabel:
+        if encoder and choices.ramps is True:
+            encoder = encoder.with_ramps(rows.X, rows.weights)
+            rows = rows._replace(X=encoder.add_ramps(rows.X))
+        estimator = fit_labels(estimator, rows, training.labels.values, related, choices)
+        return Trained(
+            estimator, encoder, counts(training) | {"labels_per_row": rows.y.nnz / rows.y.shape[0]}
+        )
+    labels = np.searchsorted(training.labels.values, rows.y)
     summary = counts(training) | {"giveaways": _giveaways(rows.X, labels, encoder, related)}
     ramped = _ramped(encoder, rows, choices, len(training.labels.names))
     add_ramps = ramped.add_ramps if ramped and ramped is not encoder else None

@@ -113,6 +113,13 @@ class Labels:
         Y.sum_duplicates()  # of booleans
         return Y.astype(np.int8)
 
+    def unknown(self, column: Coded) -> np.ndarray:
+        """Each row's count of the different labels that `matrix` leaves out."""
+        texts, codes, indptr = column.several()
+        others = _matrix(codes, indptr, len(texts))[:, self._matcher.indices(texts) < 0]
+        others.sum_duplicates()
+        return np.diff(others.indptr)
+
     def spelling(self) -> dict[Any, str]:
         """The classes that `str` would not spell as the file does."""
         pairs = zip(self.values.tolist(), self.names, strict=True)

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +20,7 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # many spreadsheets also split at se
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 
 
-Columns = dict[str, np.ndarray | Coded]  # numbers, or texts
+Columns = dict[str, np.ndarray | Coded]  # numbers, texts, or lists of texts
 
 
 def write_predictions(output: Path, batches: Iterable[Columns]) -> int:
@@ -52,6 +53,7 @@ def _write_csv(stream: IO[str], batches: Iterable[Columns], separator: str = ","
         cells: list[Any] = []
         for column in columns.values():
             if isinstance(column, Coded):
+                column = column if column.indptr is None else _joined(column)
                 cells.append(column.spread(np.array(list(map(cell, column.texts)), object), "").tolist())
                 marked += int(column.spread(list(map(_is_formula, column.texts)), False).sum())
             else:
@@ -71,21 +73,37 @@ def _json_lines(batches: Iterable[Columns]) -> Iterator[str]:
 def _write_parquet(path: Path, batches: Iterable[Columns]) -> None:
     import pyarrow.parquet  # CSV does without it
 
+    def kind(column: np.ndarray | Coded) -> Any:
+        if not isinstance(column, Coded):
+            return None
+        return pyarrow.string() if column.indptr is None else pyarrow.list_(pyarrow.string())
+
     with ExitStack() as stack:
         writer = None
         for columns in batches:
             table = pyarrow.table(
-                {
-                    name: pyarrow.array(_values(column), "string" if isinstance(column, Coded) else None)
-                    for name, column in columns.items()
-                }
+                {name: pyarrow.array(_values(column), kind(column)) for name, column in columns.items()}
             )
             writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(path, table.schema))
             writer.write_table(table)
 
 
 def _values(column: np.ndarray | Coded) -> np.ndarray:
-    return column.spread(np.array(column.texts, object), None) if isinstance(column, Coded) else column
+    if not isinstance(column, Coded):
+        return column
+    texts = column.spread(np.array(column.texts, object), None)
+    if column.indptr is None:
+        return texts
+    return np.fromiter((texts[start:end].tolist() for start, end in pairwise(column.indptr)), object)
+
+
+def _joined(column: Coded) -> Coded:
+    """Each row's texts with commas between them, or as a JSON list if any text has a comma of its own."""
+    has_commas = any("," in text for text in column.texts)
+    texts = list(
+        map(json.JSONEncoder(ensure_ascii=False).encode if has_commas else ",".join, _values(column))
+    )
+    return Coded(texts, np.arange(len(texts)))
 
 
 def _is_formula(text: str) -> bool:

@@ -11,6 +11,9 @@ from hingeline.plots.page import Markup, cards, picture, section, table, tag
 from hingeline.plots.ranking import draw_curves
 
 MOST_IN_MATRIX = 14  # with more classes the confusion matrix gives way to a list of the commonest mistakes
+ON_GIVEN_ROWS = (
+    "Measured on the rows given to this report. If they were used in training, expect less on new rows."
+)
 _MISTAKES_LISTED = 15
 _CLASSES_LISTED = 15  # the others are a click away
 
@@ -40,7 +43,7 @@ def held_out_section(result: dict[str, Any], giveaways: list[str], loss: str, in
 def given_section(result: dict[str, Any]) -> Markup:
     return section(
         "Quality on the rows given",
-        "Measured on the rows given to this report. If they were used in training, expect less on new rows.",
+        ON_GIVEN_ROWS,
         _cards(result),
         *_details(result),
     )
@@ -48,10 +51,10 @@ def given_section(result: dict[str, Any]) -> Markup:
 
 def _cards(result: dict[str, Any]) -> Markup:
     figures = {
-        "Accuracy": _percent(result["accuracy"]),
-        "Majority baseline": _percent(result["baseline"]),
-        "Balanced accuracy": _percent(result["balanced_accuracy"]),
-        "Mean F1" if result["positive"] is None else f"F1 of {result['positive']}": _percent(result["f1"]),
+        "Accuracy": percent(result["accuracy"]),
+        "Majority baseline": percent(result["baseline"]),
+        "Balanced accuracy": percent(result["balanced_accuracy"]),
+        "Mean F1" if result["positive"] is None else f"F1 of {result['positive']}": percent(result["f1"]),
         "AUC": "n/a" if result["auc"] is None else f"{result['auc']:.3f}",
         "Rows": f"{result['rows']:,}",
     }
@@ -73,7 +76,7 @@ def _details(result: dict[str, Any]) -> Iterator[Markup]:
     )
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.1%}"
 
 
@@ -83,7 +86,7 @@ def _classes(entries: list[dict[str, Any]]) -> Iterator[Markup]:
         entries = sorted(entries, key=lambda each: each["f1"] if each["rows"] else np.inf)
     head = ["Class", "Precision", "Recall", "F1", "Rows"]
     rows = [
-        (each["label"], *(_percent(each[key]) for key in ("precision", "recall", "f1")), f"{each['rows']:,}")
+        (each["label"], *(percent(each[key]) for key in ("precision", "recall", "f1")), f"{each['rows']:,}")
         for each in entries
     ]
     yield tag("h3", "The hardest classes" if are_many else "Each class")

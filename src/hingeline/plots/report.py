@@ -8,8 +8,11 @@ import numpy as np
 
 import hingeline
 from hingeline.atomic import replacing
+from hingeline.estimators.label_figures import LabelScorecard
+from hingeline.estimators.label_sets import true_labels
 from hingeline.estimators.parts import Parts
 from hingeline.plots.columns import effects, strengths, strongest_words, with_curves
+from hingeline.plots.labels import label_sections
 from hingeline.plots.page import Markup, cards, document, picture, section, table, tag
 from hingeline.plots.quality import given_section, held_out_section
 from hingeline.plots.regions import HEIGHT, boundary
@@ -28,7 +31,13 @@ def write_report(
     """Write the page. With labelled rows it also holds the figures on those, and the boundary."""
     if (X is None) != (y is None):
         raise ValueError("A report takes X and y together, or neither.")
-    whole, is_table = subject(model), hasattr(model, "encoder_")
+    whole, is_table = subject(model, multilabel=True), hasattr(model, "encoder_")
+    if whole.is_multilabel:
+        scorecard = LabelScorecard(len(whole.class_names))
+        if X is not None:
+            X = encoded(model, X)
+            scorecard.add(whole.estimator, X, *true_labels(whole.estimator, y, np.shape(X)[0]))
+        return write_label_report(model, path, None if X is None else scorecard.result(), title)
     estimator, summary, sections = whole.estimator, getattr(model, "summary_", {}), []
     if held_out := quality(model):
         loss = getattr(estimator, "loss_", estimator.loss)
@@ -43,10 +52,26 @@ def write_report(
         sections.append(_boundary(model, X, y))
     if hasattr(estimator, "Cs_"):
         sections.append(_path(estimator))
+    _write(model, whole, path, title, sections)
+
+
+def write_label_report(
+    model: Any, path: str | os.PathLike[str], given: dict[str, Any] | None, title: str
+) -> None:
+    """Write a multilabel model's page. `given` is a `LabelScorecard`'s result on some rows."""
+    whole = subject(model, multilabel=True)
+    _write(model, whole, path, title, list(label_sections(whole, given)))
+
+
+def _write(
+    model: Any, whole: Parts, path: str | os.PathLike[str], title: str, sections: list[Markup]
+) -> None:
+    estimator, summary = whole.estimator, getattr(model, "summary_", {})
     if hasattr(estimator, "report_"):
-        sections.append(_certificate(estimator))
-    about = f"{type(estimator).__name__}: {len(whole.class_names):,} classes"
-    about += f" of {model.target_!r}" if is_table else ""
+        sections.append(_certificate(estimator, has_steps=not whole.is_multilabel))
+    about = f"{type(estimator).__name__}: {len(whole.class_names):,} "
+    about += "labels" if whole.is_multilabel else "classes"
+    about += f" of {model.target_!r}" if isinstance(getattr(model, "target_", None), str) else ""
     about += f", {estimator.coef_.shape[1]:,} features"
     about += f", trained on {summary['rows']:,} rows" if summary else ""
     footer = tag("footer", f"Made with Hingeline {hingeline.__version__}")
@@ -150,7 +175,7 @@ def _path(estimator: Any) -> Markup:
     )
 
 
-def _certificate(estimator: Any) -> Markup:
+def _certificate(estimator: Any, has_steps: bool) -> Markup:
     report = estimator.report_
     figures = {
         "Gap": f"{estimator.gap_:.2g}",
@@ -162,10 +187,16 @@ def _certificate(estimator: Any) -> Markup:
     return section(
         "Training",
         "The gap proves how close the fit came to the best possible value of its objective. "
-        "It says nothing about how well the model predicts.",
+        "It says nothing about how well the model predicts."
+        + " Here it includes what pruning cost."
+        * bool(getattr(estimator, "prune", 0)),
         *([] if estimator.converged_ else [tag("p", report.shortfall(estimator), class_="warning")]),
         cards(figures),
-        picture("The gap as the fit went on", lambda figure: convergence(estimator, ax=figure.gca())),
+        *(
+            [picture("The gap as the fit went on", lambda figure: convergence(estimator, ax=figure.gca()))]
+            if has_steps
+            else []
+        ),
     )
 
 
@@ -176,7 +207,7 @@ def _settings(model: Parts, summary: dict[str, Any]) -> Markup:
     shown += [
         (name, f"{value:.4g}" if name != "loss_" else value)
         for name in ("C_", "loss_", "threshold_")
-        if (value := getattr(model.estimator, name, None)) is not None
+        if isinstance(value := getattr(model.estimator, name, None), int | float | str)
     ]
     chips = (tag("code", f"{name}={value}") for name, value in shown if value is not None)
     content = [tag("div", *chips, class_="chips")]

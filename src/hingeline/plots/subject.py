@@ -15,11 +15,16 @@ from hingeline.metrics import per_class
 from hingeline.plots.style import plain
 
 
-def subject(model: Any, feature_names: Sequence[Any] | None = None) -> Parts:
-    """The fitted model's parts, with the caller's names for the features if there are any."""
+def subject(model: Any, feature_names: Sequence[Any] | None = None, multilabel: bool = False) -> Parts:
+    """The fitted model's parts, with the caller's names for the features if there are any.
+
+    Only a plot that takes `multilabel` models gets one, and its weights may then be sparse.
+    """
     check_is_fitted(model)
     found = parts(model[-1] if isinstance(model, Pipeline) else model)
-    if sparse.issparse(found.estimator.coef_):
+    if found.is_multilabel and not multilabel:
+        raise ValueError("This plot is for a model of one class a row. For many labels, use plots.features.")
+    if sparse.issparse(found.estimator.coef_) and not found.is_multilabel:
         found = found._replace(estimator=copy(found.estimator))
         found.estimator.coef_ = dense_coef(found.estimator)
     if feature_names is None:

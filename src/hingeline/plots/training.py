@@ -12,7 +12,7 @@ from hingeline.plots.subject import subject
 
 def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the certified gap at each check of the certificate, down to the tolerance."""
-    model = subject(model).estimator
+    model = subject(model, multilabel=True).estimator
     if not hasattr(model, "report_"):
         raise ValueError(f"A {type(model).__name__} has no certificate, so there is no gap to draw.")
     steps = [step for step in model.report_.history if np.isfinite(step.gap)]

@@ -40,7 +40,7 @@ def features(
     With ``X``, each bar is multiplied by its column's standard deviation, so that units do not decide the
     ranking, and square images are recognised without ``image_shape``. A given ``figure`` is resized to suit.
     """
-    whole = subject(model, feature_names)
+    whole = subject(model, feature_names, multilabel=True)
     count, width = whole.estimator.coef_.shape
     if top < 1:
         raise ValueError(f"top must be at least 1, not {top}.")
@@ -64,9 +64,10 @@ def _panels(model: Parts, classes: Sequence[Any] | None) -> Panels:
     chosen = np.arange(min(len(names), MOST_CLASSES)) if classes is None else class_numbers(model, classes)
     if not len(chosen):
         raise ValueError("Name at least one class.")
-    if len(coef) == 1:
+    if coef.shape[0] < len(names):
         return [(f"{plain(names[1])} against {plain(names[0])}", coef[0])]
-    return [(plain(names[k]), coef[k]) for k in chosen]
+    lines = coef[chosen].toarray() if sparse.issparse(coef) else coef[chosen]
+    return [(plain(names[k]), line) for k, line in zip(chosen, lines, strict=True)]
 
 
 def _images(figure: Figure, panels: Panels, shape: tuple[int, int]) -> str:

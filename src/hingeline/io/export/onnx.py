@@ -1,6 +1,7 @@
 """A model as an ONNX graph, in float64, from the user's columns to labels, scores and probabilities."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,16 @@ from hingeline.io.onnx_graph import Graph, Value, decisions, dense, label_values
 
 # Old enough for any runtime in use. The second set holds LabelEncoder.
 _OPSETS, _IR_VERSION = {"": 13, "ai.onnx.ml": 2}, 7
+_MOST_WEIGHTS = 250_000_000  # of 8 bytes
 
 
 def write(model: Parts, path: Path) -> None:
     estimator, encoder = model.estimator, model.encoder
+    if math.prod(estimator.coef_.shape) > _MOST_WEIGHTS:
+        raise ValueError(
+            "This model cannot be exported to ONNX, which stores every weight, zero or not, in at most 2 GB: "
+            "it has {:,} by {:,}. Nothing was written.".format(*estimator.coef_.shape)
+        )
     graph = Graph([column.name for column in encoder.columns] if encoder else [])
     try:
         terms = _terms(graph, encoder, dense(estimator.coef_))
