@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, is_array_api_obj, is_jax_array
@@ -22,15 +22,6 @@ _FORMS = ("weston_watkins", "crammer_singer", "ovr")
 _REDUCTIONS = ("mean", "sum", "none")
 _BLOCK_SCORES = 1 << 15  # NumPy's temporaries for this many scores stay in the processor's cache
 _SHORT_ROW = 48  # NumPy's loops over fewer classes than this cost more than transposing a block
-
-
-class _Rows(NamedTuple):
-    """The checked arguments, in the library and on the device of the scores."""
-
-    scores: Array  # (rows, classes), or (rows,) for the two-class loss
-    y: Array
-    weights: Array | None
-    single: bool  # whether one row came without a row axis
 
 
 def hinge_loss(
@@ -85,9 +76,8 @@ def hinge_loss_grad(
     _check_options(delta, multi_class, reduction)
     xp, given = _floating(scores)
     scores, y, weights, _ = _checked_rows(xp, given, y, sample_weight)
-    gradient = _by_blocks(
-        partial(_row_gradients, xp, delta=delta, squared=squared, form=multi_class), scores, y
-    )
+    formula = partial(_row_gradients, xp, delta=delta, squared=squared, form=multi_class)
+    gradient = _by_blocks(formula, scores, y)
     if weights is not None:
         gradient = gradient * (weights if scores.ndim == 1 else weights[:, None])
     if reduction == "mean":
@@ -148,9 +138,7 @@ def _violations(xp: Any, scores: Array, y: Array, delta: float, form: str) -> tu
 
 def _own_class(xp: Any, scores: Array, y: Array) -> Array:
     classes = xp.arange(scores.shape[1], device=_device(scores))
-    if (
-        isinstance(scores, np.ndarray) and scores.flags.f_contiguous
-    ):  # a mask in the other order would be slow
+    if isinstance(scores, np.ndarray) and scores.flags.f_contiguous:  # the other order would be slow
         return (classes[:, None] == y).T
     return classes == y[:, None]
 
@@ -196,7 +184,8 @@ def _check_options(delta: float, multi_class: str, reduction: str) -> None:
         raise ValueError(f"delta must be finite and not negative, not {delta}.")
 
 
-def _checked_rows(xp: Any, scores: Array, y: Array, weights: Array | None) -> _Rows:
+def _checked_rows(xp: Any, scores: Array, y: Array, weights: Array) -> tuple[Array, Array, Array, bool]:
+    """In the library of the scores, which are 1-D for two classes. Last, whether a row came with no axis."""
     y = _beside(xp, scores, y)
     single = y.ndim == 0 and scores.ndim < 2
     scores = _widened(xp, scores[None] if single else scores)
@@ -216,7 +205,7 @@ def _checked_rows(xp: Any, scores: Array, y: Array, weights: Array | None) -> _R
         ones = xp.ones_like(wrong, dtype=scores.dtype)
         factors = xp.where(wrong, xp.nan * ones, ones)
         scores, y = scores * (factors if scores.ndim == 1 else factors[:, None]), y * ~wrong
-    return _Rows(scores, y, weights, single)
+    return scores, y, weights, single
 
 
 def _class_indices(xp: Any, y: Array, scores: Array) -> tuple[Array, Array]:

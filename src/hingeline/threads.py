@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from math import inf
 from typing import Any, TypeVar
 
 import joblib
@@ -32,26 +33,26 @@ class Team:
         if "_pool" in vars(self):
             self._pool.shutdown(cancel_futures=True)
 
-    def map(
-        self, function: Callable[[Any], Result], items: Sequence[Any], work: float = float("inf")
-    ) -> list[Result]:
+    def map(self, function: Callable[[Any], Result], items: Sequence[Any], work: float = inf) -> list[Result]:
         """Results in the order of ``items``, of which there should be about one per thread."""
         if self.size == 1 or work < PARALLEL_WORK:
             return [function(item) for item in items]
         others = [self._pool.submit(function, item) for item in items[1:]]
         return [*map(function, items[:1]), *(other.result() for other in others)]
 
-    def each(self, function: Callable[[Any], None], items: Iterable[Any], work: float = float("inf")) -> None:
-        """Call ``function`` on many items of uneven cost, each thread taking the next when it is free."""
-        waiting = iter(list(items))
+    def each(self, function: Callable[[Any], Any], items: Iterable[Any], work: float = inf) -> list[Any]:
+        """As ``map``, for many items of uneven cost: each thread takes the next when it is free."""
+        results = list(items)
+        waiting = iter(range(len(results)))
 
         def take_turns(_: int) -> None:
-            for item in waiting:
+            for index in waiting:
                 if self.stopping:
                     return
-                function(item)
+                results[index] = function(results[index])
 
         self.map(take_turns, range(self.size), work)
+        return results
 
 
 @contextmanager

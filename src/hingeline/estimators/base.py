@@ -29,7 +29,7 @@ def lazy_on_dask(method: Callable[[Any, Any], np.ndarray]) -> Callable[[Any, Any
             return method(self, X)
         from hingeline.estimators.dask_blocks import lazily  # Dask is an extra
 
-        return lazily(self, method.__name__, X)
+        return lazily(self, lambda model, block: getattr(model, method.__name__)(block), X)
 
     return dispatch
 
@@ -69,9 +69,9 @@ class LinearClassifier(OnnxHooks, ClassifierMixin, BaseEstimator):
                 f"k must be a whole number from 1 to the model's {len(self.classes_):,} classes, not {k!r}."
             )
         if is_dask(X):
-            from hingeline.estimators.dask_blocks import lazily_paired  # Dask is an extra
+            from hingeline.estimators.dask_blocks import lazily  # Dask is an extra
 
-            return lazily_paired(self, "top_k", X, k)
+            return tuple(lazily(self, lambda model, block, n=n: model.top_k(block, k)[n], X) for n in (0, 1))
         two_sided = len(self.intercept_) < len(self.classes_)
 
         def best(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +105,7 @@ class LinearClassifier(OnnxHooks, ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which ``hingeline.load`` opens."""
-        from hingeline.estimators.saving import save  # it imports every estimator
+        from hingeline.estimators.saving import save  # a fit does without the file format
 
         save(self, path)
 

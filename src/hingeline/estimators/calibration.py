@@ -1,5 +1,6 @@
 """Probabilities by temperature scaling: ``softmax(scores / temperature)``, which never changes the winner."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,27 +28,28 @@ class CalibratedClassifier(LinearClassifier):
     @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability. The likeliest class is always the one that ``predict`` gives."""
-        scores = _per_class(self.decision_function(X))
-        return _led_by(scores, softmax(scores / self._temperature(), axis=1))
+        return self._calibrated(softmax, X)
 
     @available_if(_has_probabilities)
     @lazy_on_dask
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of ``predict_proba``, finite even where that rounds to 0."""
-        scores = _per_class(self.decision_function(X))
-        return _led_by(scores, log_softmax(scores / self._temperature(), axis=1))
+        return self._calibrated(log_softmax, X)
 
-    def _temperature(self) -> float:
+    def _calibrated(self, link: Callable[..., np.ndarray], X: Any) -> np.ndarray:
+        scores = _per_class(self.decision_function(X))
         if (temperature := getattr(self, "temperature_", None)) is None:
             raise NotFittedError("This model was fitted without probability=True. Fit it again.")
-        return temperature
+        values, winners = link(scores / temperature, axis=1), scores.argmax(axis=1)
+        # Where rounding has tied the best-scoring class with another, put it one step ahead again.
+        tied = (values.argmax(axis=1) != winners).nonzero()[0]
+        values[tied, winners[tied]] = np.nextafter(values[tied].max(axis=1), np.inf)
+        return values
 
 
 def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
     """The temperature that minimises the weighted log loss of held-out scores."""
-    lines = np.array(
-        _per_class(scores).T, dtype=np.float64, order="C"
-    )  # by class: NumPy is slow on short rows
+    lines = np.array(_per_class(scores).T, np.float64, order="C")  # by class: NumPy is slow on short rows
     lines -= lines.max(axis=0)
     shares = weights / weights.sum()
     size = -float(lines.mean(axis=0) @ shares)
@@ -64,21 +66,10 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
 
     if excess(-_LOG_RANGE) >= 0:  # the scores are no better than chance
         return size * float(np.exp(_LOG_RANGE))
-    best = (
-        _LOG_RANGE
-        if excess(_LOG_RANGE) <= 0
-        else scipy.optimize.brentq(excess, -_LOG_RANGE, _LOG_RANGE, xtol=1e-8)
-    )
-    return size / float(np.exp(best))
+    if excess(_LOG_RANGE) <= 0:
+        return size / float(np.exp(_LOG_RANGE))
+    return size / float(np.exp(scipy.optimize.brentq(excess, -_LOG_RANGE, _LOG_RANGE, xtol=1e-8)))
 
 
 def _per_class(scores: np.ndarray) -> np.ndarray:
     return scores if scores.ndim == 2 else np.column_stack([np.zeros_like(scores), scores])
-
-
-def _led_by(scores: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Where rounding has tied the best-scoring class with another, put it one step ahead again."""
-    winners = scores.argmax(axis=1)
-    tied = (values.argmax(axis=1) != winners).nonzero()[0]
-    values[tied, winners[tied]] = np.nextafter(values[tied].max(axis=1), np.inf)
-    return values

@@ -90,9 +90,7 @@ class CrossValidation:
                 self._note(number, objective, solution.report)
                 results.append(judge(HeldOut(test, X_test, objective, solution)))
         if self.resumes:
-            self.last[number] = WarmStart(
-                data.classes, solution.coef, solution.intercept, solution.multipliers
-            )
+            self.last[number] = WarmStart(*solution[:3], solution.multipliers)
         return results
 
     def _note(self, number: int, objective: Objective, report: Report) -> None:

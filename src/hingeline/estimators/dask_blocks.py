@@ -1,7 +1,7 @@
 """The estimators' checks and predictions, applied to each block of a Dask collection."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -48,23 +48,10 @@ def as_block(X: Any, y: np.ndarray, sample_weight: Any) -> Block:
     return Block(X, *encode_labels(y), check_weights(X, sample_weight))
 
 
-def lazily(estimator: Any, method: str, X: Any) -> Any:
-    """One of an estimator's methods, on each block of X when that is computed."""
+def lazily(estimator: Any, method: Callable[[Any, Any], np.ndarray], X: Any) -> Any:
+    """``method(estimator, block)`` for each block of X, when that is computed."""
     row, model = _detached(estimator, X)
-    return map_rows(getattr(model, method), X, getattr(model, method)(row)[:0])
-
-
-def lazily_paired(estimator: Any, method: str, X: Any, *arguments: Any) -> tuple[Any, Any]:
-    """As ``lazily``, for a method that returns two arrays."""
-    row, model = _detached(estimator, X)
-
-    def part(place: int) -> Any:
-        def compute(block: Any) -> np.ndarray:
-            return getattr(model, method)(block, *arguments)[place]
-
-        return map_rows(compute, X, compute(row)[:0])
-
-    return part(0), part(1)
+    return map_rows(partial(method, model), X, method(model, row)[:0])
 
 
 def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from hingeline.io.training_set import dense
+
 
 class Explanation(NamedTuple):
     """``base + shares.sum(axis=1)`` is the model's ``decision_function``."""
@@ -27,8 +29,7 @@ def column_scores(X: Any, coef: Any, owners: np.ndarray) -> Iterator[np.ndarray]
     """What each column in turn adds to the scores, as rows by rows of `coef`. `owners` has each feature's."""
     X = X.tocsc() if sparse.issparse(X) else X
     for features in np.split(np.argsort(owners, kind="stable"), np.bincount(owners).cumsum()[:-1]):
-        scores = X[:, features] @ coef[:, features].T
-        yield np.asarray(scores.toarray() if sparse.issparse(scores) else scores)
+        yield dense(X[:, features] @ coef[:, features].T)
 
 
 def column_statistics(X: Any, coef: Any, owners: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:

@@ -90,16 +90,14 @@ def f1_threshold(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray) -> 
     if not high - low > 1e-9 * max(abs(low), abs(high)):
         return 0.0
     spread = np.sqrt(np.cov(own, aweights=own_weights, ddof=0))
-    counts, edges = zip(
-        *(np.histogram(scores, _BINS, (low, high), weights=each) for each in (weights, weights * sides)),
-        strict=True,
-    )
+    bins = np.histogram_bin_edges(scores, _BINS, (low, high))
+    counts = [np.histogram(scores, _BINS, (low, high), weights=w)[0] for w in (weights, weights * sides)]
     width = _SMOOTHING * spread * len(own) ** -0.2 * _BINS / (high - low)  # in bins
     blurred = gaussian_filter1d(np.array(counts), max(width, 0.1))
     predicted, right = blurred[:, ::-1].cumsum(axis=1)[:, ::-1]
     f1 = right / (predicted + own_weights.sum())
     best = (f1 >= (1 - 1e-9) * f1.max()).nonzero()[0]
-    return float(edges[0][best[len(best) // 2]])
+    return float(bins[best[len(best) // 2]])
 
 
 def _scores(trainer: LabelTrainer, fits: list[LabelFit]) -> np.ndarray:
@@ -114,9 +112,8 @@ def _objective(trainer: LabelTrainer, label: Label, fit: LabelFit, scores: np.nd
     inside[label.rows] = False
     loss = 0.0
     for rows, sign, factor in zip((inside.nonzero()[0], label.rows), (-1, 1), label.factors, strict=True):
-        loss += (
-            factor * weights[rows] @ np.maximum(form.delta - sign * scores[rows], 0.0) ** (1 + form.squared)
-        )
+        violations = np.maximum(form.delta - sign * scores[rows], 0.0)
+        loss += factor * weights[rows] @ violations ** (1 + form.squared)
     w = fit.coef.values.astype(np.float64)
     if fit.scale is not None:
         w *= fit.scale[fit.coef.indices]

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hingeline.io.training_set import dense
+
 _ROWS_PER_FEATURE = 100  # with more different rows than this, a linear model cannot learn any by heart
 _BLOCK = 10_000  # rows copied at a time
 _RARE = 0.1  # rows are copies if chance explains less than this share of their repeats
@@ -57,5 +59,4 @@ def _column_values(X: Any, owners: np.ndarray) -> np.ndarray:
     """Columns by rows: numbers that differ where the cells do, and keep the order of a first feature."""
     factors = np.random.default_rng(0).uniform(1e-7, 2e-7, len(owners))
     factors[np.unique(owners, return_index=True)[1]] = 1.0
-    values = X @ sparse.csr_array((factors, (np.arange(len(owners)), owners)))
-    return np.asarray(values.toarray() if sparse.issparse(values) else values).T
+    return dense(X @ sparse.csr_array((factors, (np.arange(len(owners)), owners)))).T

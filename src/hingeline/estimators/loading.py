@@ -24,14 +24,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         return estimator
     from hingeline.estimators.table_svm import Encoder, TableSVM  # only tables need Arrow
 
-    table = document["table"]
-    return TableSVM.of(
-        estimator,
-        Encoder.restored(table["encoder"]),
-        table["target"],
-        table["options"],
-        table.get("summary", {}),
-    )
+    table, encoder = document["table"], Encoder.restored(document["table"]["encoder"])
+    return TableSVM.of(estimator, encoder, table["target"], table["options"], table.get("summary", {}))
 
 
 def restored(document: dict[str, Any], version: int) -> Any:

@@ -48,9 +48,8 @@ def _set_shapes(operator: Any) -> None:
     shape = [operator.inputs[0].get_first_dimension(), len(model.classes_)]
     label_type = types.Int64TensorType if label is np.int64 else types.StringTensorType
     operator.outputs[0].type = label_type(shape if get_tags(model).classifier_tags.multi_label else shape[:1])
-    operator.outputs[1].type = (types.DoubleTensorType if score is np.float64 else types.FloatTensorType)(
-        shape
-    )
+    score_type = types.DoubleTensorType if score is np.float64 else types.FloatTensorType
+    operator.outputs[1].type = score_type(shape)
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:

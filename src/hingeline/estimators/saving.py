@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from hingeline.io import modelfile
 
 ESTIMATORS = ("LinearSVM", "LinearSVMCV", "MiniBatchSVM", "MultiLabelSVM")
+# Splitters, scorers and random generators are code, and come back as the default.
+_DATA = (type(None), str, int, float, dict, list, tuple, np.ndarray, np.generic)
 
 
 def save(estimator: Any, path: str | os.PathLike[str]) -> None:
@@ -26,14 +28,8 @@ def described(estimator: Any) -> dict[str, Any]:
     fitted |= {name: getattr(estimator, name) for name in getattr(estimator, "_resume_state", ())}
     if "report_" in fitted:
         fitted["report_"] = dataclasses.asdict(fitted["report_"])
-    parameters = {name: value for name, value in estimator.get_params(deep=False).items() if _is_data(value)}
+    given = estimator.get_params(deep=False)
+    parameters = {name: value for name, value in given.items() if isinstance(value, _DATA)}
     if not isinstance(parameters.get("cv"), int):
         parameters.pop("cv", None)  # a list of folds names the training rows
     return {"class": kinds[0], "parameters": parameters, "fitted": fitted}
-
-
-def _is_data(value: Any) -> bool:
-    """False for splitters, scorers and random generators. They are code, and come back as the default."""
-    return value is None or isinstance(
-        value, str | int | float | dict | list | tuple | np.ndarray | np.generic
-    )

@@ -46,14 +46,9 @@ def map_scores(
         coef = coef.tocsc()
     elif sparse.issparse(X) and X.nnz * _GATHER_ADVANTAGE >= X.shape[1]:
         coef = np.asfortranarray(coef)  # or SciPy would transpose it for each block
-    starts, results = range(0, X.shape[0], height), {}
-
-    def run(start: int) -> None:
-        results[start] = function(linear_scores(X[start : start + height], coef, intercept))
-
+    blocks = [slice(start, start + height) for start in range(0, X.shape[0], height)]
     with team(n_jobs) as threads:
-        threads.each(run, starts)
-    return [results[start] for start in starts]
+        return threads.each(lambda rows: function(linear_scores(X[rows], coef, intercept)), blocks)
 
 
 def best_scores(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

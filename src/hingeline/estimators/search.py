@@ -109,9 +109,8 @@ class Search:
         if self.add_ramps:
             ramped = data._replace(X=self.add_ramps(data.X))
             # Ramps can move the best C far, so start afresh where that is cheap.
-            trials += self._climb(
-                plan, ramped, True, first, winner(trials).objective.C if plan.measured else 0
-            )
+            near = winner(trials).objective.C if plan.measured else 0
+            trials += self._climb(plan, ramped, True, first, near)
         for loss in self.losses[1:]:
             best = winner(trials)
             trials += self._climb(plan, ramped if best.ramps else data, best.ramps, loss, best.objective.C)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -39,13 +39,13 @@ class Batch:
     memo: dict[str, Any] = field(default_factory=dict)  # by column, what one pass leaves for the next
 
     @classmethod
-    def of(cls, table: pa.Table, source: str, places: np.ndarray, **details: Any) -> "Batch":
+    def of(cls, table: pa.Table, source: object, places: np.ndarray, **details: Any) -> "Batch":
         while any(pa.types.is_struct(kind) for kind in table.schema.types):
             table = table.flatten()
         names = [name.strip(_PADDING) or f"unnamed {n}" for n, name in enumerate(table.column_names, 1)]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"{source} has more than one column named {listing(repeated)}.")
-        _refuse_sparse_vectors(table, source)
+        _refuse_sparse_vectors(table, str(source))
         lists = {
             name: cells.combine_chunks()
             for name, cells in zip(names, table.columns, strict=True)
@@ -53,9 +53,8 @@ class Batch:
         }
         tidied = across_columns(lambda cells: _tidy(cells.combine_chunks()), table.columns, len(places))
         columns = dict(zip(names, tidied, strict=True))
-        return cls(
-            columns, dict(zip(names, table.schema.types, strict=True)), source, places, lists=lists, **details
-        )
+        types = dict(zip(names, table.schema.types, strict=True))
+        return cls(columns, types, str(source), places, lists=lists, **details)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -96,22 +95,14 @@ class Batch:
         """The batch with the cells that hold one of the marks emptied. `age=Unknown` is for one column."""
         if not marks:
             return self
-        return replace(
-            self,
-            columns={name: emptied(cells, marks_of(name, marks)) for name, cells in self.columns.items()},
-        )
+        columns = {name: emptied(cells, marks_of(name, marks)) for name, cells in self.columns.items()}
+        return replace(self, columns=columns)
 
 
 def across_columns(function: Callable[[Any], Any], columns: Sequence[Any], rows: int) -> list[Any]:
     """`function` of each column, on every core if the columns are long: Arrow releases the GIL."""
-    results: list[Any] = [None] * len(columns)
-
-    def run(index: int) -> None:
-        results[index] = function(columns[index])
-
     with team(None if rows >= _PARALLEL_ROWS else 1) as threads:
-        threads.each(run, range(len(columns)))
-    return results
+        return threads.each(function, columns)
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -138,17 +129,14 @@ def as_text(cells: pa.Array) -> pa.Array:
     try:
         return cells.cast(pa.large_string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, maps, lists and the like
-        return pa.array(
-            [None if cell is None else str(cell) for cell in cells.to_pylist()], pa.large_string()
-        )
+        texts = [None if cell is None else str(cell) for cell in cells.to_pylist()]
+        return pa.array(texts, pa.large_string())
 
 
 def coded(cells: pa.Array) -> Coded:
     """The cells as text, with accents in their composed form."""
     encoded = as_text(cells).dictionary_encode()
-    texts = list(
-        map(partial(unicodedata.normalize, "NFC"), encoded.dictionary.to_numpy(zero_copy_only=False))
-    )
+    texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_numpy(False)]
     return Coded(texts, encoded.indices.fill_null(-1).to_numpy())
 
 

@@ -53,12 +53,8 @@ def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterat
         while True:
             table, places, done, rest = _parse(text and text.removesuffix("\n") + "\n", layout, path, done)
             # In a table of one column, "" is how writers tell an empty cell from an empty line.
-            is_written = (
-                pc.equal(table[0], "").fill_null(False).to_numpy() if table.num_columns == 1 else None
-            )
-            yield Batch.of(
-                table, str(path), places, unit="line", separator=layout.separator, is_written=is_written
-            )
+            written = pc.equal(table[0], "").fill_null(False).to_numpy() if table.num_columns == 1 else None
+            yield Batch.of(table, path, places, unit="line", separator=layout.separator, is_written=written)
             more = stream.read(max(size, len(rest))) + stream.readline()
             if rest and (not more or len(rest) > MAX_LINE_BYTES):
                 raise ValueError(f"{path}, line {done + 1}: {_OPEN_QUOTE}")
@@ -76,9 +72,7 @@ def _layout(path: Path, head: list[str], options: ReadOptions, expected: Sequenc
     end, names = header(path, rows, options.header_line, expected)
     if len(names) == 1 and end and not options.separator:
         return Layout("\x1f", options.quote, names, end)  # one column: its commas are text
-    below = [
-        row for line, row in rows[:-1] if line > end and row
-    ]  # the last may be cut off inside its quotes
+    below = [row for line, row in rows[:-1] if line > end and row]  # the last may be cut inside its quotes
     if below and all(len(row) == len(names) + 1 for row in below):
         if not any(row[-1].strip() for row in below):
             names = [*names, ""]  # a separator ends each row, but not the header
@@ -107,25 +101,24 @@ def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, 
         text = layout.pattern(f"(?<![^ \n])(?: +|({_QUOTED if quote else '(?!)'}))").sub(r"\1", text)
     ragged: list[Any] = []
     keys, data = list(map(str, range(width))), (text + separator * (width - 1) + "\n").encode()
-    table = (
-        pyarrow.csv.read_csv(  # the empty row that was added is the last, unless an open quote takes it in
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=keys, block_size=len(data) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                quote_char=quote or False,
-                ignore_empty_lines=False,
-                invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.large_string()),
-                check_utf8=False,
-                null_values=[""],
-                strings_can_be_null=len(keys) == 1,
-                quoted_strings_can_be_null=False,
-            ),
-        ).rename_columns(layout.names)
-    )
+    # The empty row that was added is the last, unless an open quote takes it in.
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=keys, block_size=len(data) + 1, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            quote_char=quote or False,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(keys, pa.large_string()),
+            check_utf8=False,
+            null_values=[""],
+            strings_can_be_null=len(keys) == 1,
+            quoted_strings_can_be_null=False,
+        ),
+    ).rename_columns(layout.names)
     heights = np.ones(table.num_rows + len(ragged), np.intp)
     regular = np.delete(np.arange(len(heights)), [row.number - 1 for row in ragged])
     if not ragged and len(heights) == data.count(b"\n"):
@@ -152,13 +145,8 @@ def _parse(text: str, layout: Layout, path: Path, done: int) -> tuple[pa.Table, 
         lines[starts[row.number - 1] : starts[row.number]] = kept.split("\n")
     if len(trimmed := "\n".join(lines)) < len(text):  # some rows ended in separators
         return _parse(trimmed, layout, path, done)
-    regular = regular[regular < len(heights) - 1]
-    return (
-        table[: len(regular)],
-        starts[regular] + done + 1,
-        done + starts[-1],
-        "\n".join(lines[starts[-1] :]),
-    )
+    regular, rest = regular[regular < len(heights) - 1], "\n".join(lines[starts[-1] :])
+    return table[: len(regular)], starts[regular] + done + 1, done + starts[-1], rest
 
 
 def _check_quotes(lines: list[str], layout: Layout, where: str) -> None:

@@ -24,6 +24,6 @@ def batches(path: Path, encoding: str) -> Iterator[Batch]:
             labels = pa.array([part[1::2] for part in parts], pa.list_(pa.string()))
             texts = pa.array(["".join(part[::2]) for part in parts], pa.string())
             places, done = np.arange(len(lines)) + done + 1, done + len(lines)
-            yield Batch.of(pa.table({LABEL: labels, TEXT: texts}), str(path), places, unit="line")
+            yield Batch.of(pa.table({LABEL: labels, TEXT: texts}), path, places, unit="line")
             if not (lines := stream.readlines(BATCH_BYTES)):
                 return

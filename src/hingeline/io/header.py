@@ -36,11 +36,8 @@ def header(path: Path, rows: list[Row], line: int | None, expected: Sequence[str
         if most == (len(wanted), True):
             break
     end, names = rows[best]
-    full = [
-        row
-        for row, width in zip(rows, widths, strict=True)
-        if len(row[1]) == len(names) and 2 * width > usual
-    ]
+    wide = (row for row, width in zip(rows, widths, strict=True) if 2 * width > usual)
+    full = [row for row in wide if len(row[1]) == len(names)]
     others, is_first = [cells for _, cells in full if cells != names], not full or full[0][0] >= end
     if not most[0] == len(wanted) >= _SURE_NAMES and _is_like_data(names, others, wanted, is_first):
         raise ValueError(

@@ -97,9 +97,7 @@ def _texts(path: Path) -> Iterator[bytes]:
 def _scanned(texts: Iterator[bytes], several: bool) -> Iterator[Block]:
     threads = min(os.cpu_count() or 1, MAX_THREADS)
     pending: deque[Future[Block]] = deque()
-    scratch = (
-        threading.local()
-    )  # fresh memory costs as much to touch as to fill, so each thread reuses its own
+    scratch = threading.local()  # fresh memory is slow to touch, so each thread reuses its own
     if len(first := list(islice(texts, 2))) < 2:
         yield from (_parse(text, scratch, several) for text in first)
         return
@@ -122,12 +120,8 @@ def _parse(text: bytes, scratch: threading.local, several: bool) -> Block:
         token = _token(text, position)
         hint = "; no space may follow the colon" * token.endswith(":")
         raise _Fault(text, position, _FAULTS[status].format(token) + hint)
-    count = out.indptr[rows]
-    values, indices, indptr = (
-        out.values[:count].copy(),
-        out.indices[:count].copy(),
-        out.indptr[: rows + 1].copy(),
-    )
+    indptr = out.indptr[: rows + 1].copy()
+    values, indices = out.values[: indptr[-1]].copy(), out.indices[: indptr[-1]].copy()
     X = csr_of(values, indices, indptr, int(indices.max(initial=0)) + 1)
     if not X.has_canonical_format:
         X.sort_indices()

@@ -2,9 +2,7 @@
 
 MAX_FEATURES = 100_000_000
 MAX_CLASSES = 10_000
-MAX_LABELS = (
-    10_000_000  # of multilabel data, whose weights are sparse; the largest public sets have 3 million
-)
+MAX_LABELS = 10_000_000  # of multilabel data, whose weights are sparse; public sets reach 3 million
 MAX_WEIGHTS = 1_000_000_000  # features times classes: 8 GB for one copy of the model
 MAX_CATEGORIES = 1_000_000  # in one column
 MAX_LINE_BYTES = 1 << 30

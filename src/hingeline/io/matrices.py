@@ -43,8 +43,6 @@ def aligned(X: Any, n_features: int, index_base: int, path: Path) -> tuple[Any, 
 
 
 class MatrixSet(TrainingSet):
-    is_weighted = False
-
     def __init__(self, paths: list[Path], options: ReadOptions, keep: bool, progress: Progress) -> None:
         """The index base is 0 if any shard has an index 0. `keep` saves `whole` a second reading."""
         self.options, self.rows, self.skipped = options, dict.fromkeys(paths, 0), 0

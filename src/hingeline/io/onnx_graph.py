@@ -83,9 +83,8 @@ def decisions(model: Any, scores: Value) -> dict[str, Value]:
         second = found["scores"].apply("Greater", float(threshold)).astype(np.int64)
         label = graph.apply("Gather", label_values(model.classes_), second)
     else:  # ArgMax takes the first of equals, as `predict` does
-        label = graph.apply(
-            "Gather", label_values(model.classes_), scores.apply("ArgMax", axis=1, keepdims=0)
-        )
+        best = scores.apply("ArgMax", axis=1, keepdims=0)
+        label = graph.apply("Gather", label_values(model.classes_), best)
     if hasattr(model, "predict_proba"):
         logits = scores / np.asarray(model.temperature_, float)
         found["probabilities"] = logits.apply("Sigmoid") if is_multilabel else logits.apply("Softmax", axis=1)
@@ -93,6 +92,5 @@ def decisions(model: Any, scores: Value) -> dict[str, Value]:
 
 
 def _declared(name: str, dtype: Any, width: tuple[int, ...]) -> Any:
-    return helper.make_tensor_value_info(
-        name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), [_ROWS, *width]
-    )
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, kind, [_ROWS, *width])

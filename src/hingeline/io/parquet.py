@@ -24,7 +24,7 @@ def batches(path: Path) -> Iterator[Batch]:
             done, parts = 0, file.iter_batches(_rows_per_batch(file.metadata))
             for part in parts if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
                 places = np.arange(part.num_rows) + done + 1
-                yield Batch.of(pa.table(part).drop_columns(unnamed_index), str(path), places)
+                yield Batch.of(pa.table(part).drop_columns(unnamed_index), path, places)
                 done += part.num_rows
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{path} cannot be read as Parquet: {error}") from error

@@ -73,10 +73,8 @@ def _data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
             filled[0] = False
         if filled.any():
             inner = empty + int((~filled[: np.flatnonzero(filled)[-1]]).sum())
-        empty, first = (
-            empty + int((~filled).sum()),
-            first or ("" if filled.all() else batch.where(filled.argmin())),
-        )
+        empty += int((~filled).sum())
+        first = first or ("" if filled.all() else batch.where(filled.argmin()))
         yield batch.select(filled & ~is_header)
     if inner:
         warnings.warn(

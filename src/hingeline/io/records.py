@@ -40,7 +40,7 @@ def batches(path: Path, encoding: str, labels: Sequence[str]) -> Iterator[Batch]
         held.seek(0)
         for columns, places, unit in (pickle.load(held) for _ in range(count)):
             table = pa.table({key: columns.get(key, pa.nulls(len(places))) for key in keys})
-            yield Batch.of(table, str(path), places, unit=unit)
+            yield Batch.of(table, path, places, unit=unit)
 
 
 def columns_of(records: Sequence[Any], labels: Sequence[str] = ()) -> dict[str, pa.Array]:
@@ -83,11 +83,8 @@ def _runs(path: Path, encoding: str) -> Iterator[tuple[list[Any], np.ndarray, st
                 yield records, np.arange(len(records)) + 1, "record"
                 return
             places = [number for number, line in enumerate(lines, done + 1) if not line.isspace()]
-            yield (
-                _objects([lines[n - done - 1] for n in places], places, path),
-                np.array(places, np.intp),
-                "line",
-            )
+            records = _objects([lines[n - done - 1] for n in places], places, path)
+            yield records, np.array(places, np.intp), "line"
             done += len(lines)
 
 

@@ -32,10 +32,7 @@ class TrainingSet(ABC):
     groups: np.ndarray | None = None  # of each row, after `whole`
     times: np.ndarray | None = None
     n_features: int
-    is_sparse: bool
-    is_weighted: bool
     is_multilabel = False
-    dtype: str
 
     @abstractmethod
     def batches(self, shard: Any) -> Iterator[Encoded]:
@@ -64,6 +61,10 @@ def joined(batches: Iterable[Encoded], n_rows: int) -> Encoded:
     return Encoded(stack.matrix(), stacked(labels), np.concatenate(weights) if weights else None)
 
 
+def dense(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if issparse(X) else X)
+
+
 def stacked(parts: list[Any]) -> Any:
     return vstack(parts, format="csr") if issparse(parts[0]) else np.concatenate(parts)
 
@@ -86,9 +87,8 @@ class Stack:
         self._rows, self._width = self._rows + X.shape[0], max(self._width, X.shape[1])
         if self._size > len(self._values):
             # Room that is never written to costs no memory.
-            room = int(
-                self._size * (1.25 * self._expected / self._rows if self._rows <= self._expected else 2)
-            )
+            growth = 1.25 * self._expected / self._rows if self._rows <= self._expected else 2
+            room = int(self._size * growth)
             self._values = _grown(self._values, start, room)
             self._indices = _grown(self._indices, start, room) if issparse(X) else self._indices
         self._values[start : self._size] = values
@@ -99,9 +99,8 @@ class Stack:
     def matrix(self) -> Any:
         if not self._lengths:
             return self._values[: self._size]
-        indptr = np.concatenate([[0], *self._lengths]).cumsum(
-            dtype=np.int32 if self._size < 2**31 else np.int64
-        )
+        index_type = np.int32 if self._size < 2**31 else np.int64
+        indptr = np.concatenate([[0], *self._lengths]).cumsum(dtype=index_type)
         indices = self._indices[: self._size].astype(indptr.dtype, copy=False)
         return csr_of(self._values[: self._size], indices, indptr, self._width)
 

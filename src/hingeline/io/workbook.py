@@ -33,7 +33,7 @@ def batches(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterat
             n for n in range(start, min(start + BATCH_ROWS, len(rows))) if not end or rows[n] != rows[end - 1]
         ]
         columns = [arrow_column([_value(rows[n][column]) for n in places]) for column in range(len(names))]
-        yield Batch.of(pa.table(columns, names), str(path), np.array(places, np.intp) + 1, is_sheet=True)
+        yield Batch.of(pa.table(columns, names), path, np.array(places, np.intp) + 1, is_sheet=True)
 
 
 def _sheet(book: CalamineWorkbook, path: Path, name: str | None, expected: Sequence[str]) -> Any:
@@ -43,10 +43,8 @@ def _sheet(book: CalamineWorkbook, path: Path, name: str | None, expected: Seque
             raise ValueError(f"{path} has no sheet {name!r}, only {listing(book.sheet_names)}.")
         return book.get_sheet_by_index(index, load_merged_cells=False)
     shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    sheets, wanted = (
-        [sheet for name in shown if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height],
-        set(map(folded, expected)),
-    )
+    sheets = [sheet for n in shown if (sheet := book.get_sheet_by_name(n, load_merged_cells=False)).height]
+    wanted = set(map(folded, expected))
     if not sheets:
         raise ValueError(f"{path} is empty.")
     merits = [

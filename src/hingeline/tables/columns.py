@@ -79,13 +79,9 @@ class Column(ABC):
 
     def check(self, batch: Batch) -> None:
         """Warn if the cells are not at all like training's."""
-        if (
-            self.empty_share ** len(batch) < _UNLIKELY
-            and not is_filled(emptied(batch[self.name], MISSING)).any()
-        ):
-            warnings.warn(
-                f"Column {self.name!r} is empty in {len(batch):,} of {len(batch):,} rows.", stacklevel=1
-            )
+        name, rows = self.name, len(batch)
+        if self.empty_share**rows < _UNLIKELY and not is_filled(emptied(batch[name], MISSING)).any():
+            warnings.warn(f"Column {name!r} is empty in {rows:,} of {rows:,} rows.", stacklevel=1)
 
     def described(self) -> dict[str, Any]:
         """For the model file. Lists of texts go as arrays, which keeps them out of its header."""

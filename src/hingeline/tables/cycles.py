@@ -7,6 +7,8 @@ import numpy as np
 
 DAY = 86_400  # seconds
 ORIGIN = 719_468 * DAY  # from Wednesday 0000-03-01 to 1970, so that no count is negative
+_WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 
 
 class Cycle(NamedTuple):
@@ -34,12 +36,8 @@ def _month(seconds: Any) -> Any:
 
 CYCLES = {
     "hour": Cycle([f"{hour:02}" for hour in range(24)], lambda seconds: seconds // 3600 % 24),
-    "weekday": Cycle(
-        ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], lambda seconds: (seconds // DAY + 2) % 7
-    ),
-    "month": Cycle(
-        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"], _month
-    ),
+    "weekday": Cycle(_WEEKDAYS, lambda seconds: (seconds // DAY + 2) % 7),
+    "month": Cycle(_MONTHS, _month),
 }
 
 

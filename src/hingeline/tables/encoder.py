@@ -12,6 +12,7 @@ from scipy import sparse
 from hingeline.io.batch import Batch, across_columns
 from hingeline.io.names import listing
 from hingeline.io.options import ColumnOptions
+from hingeline.io.training_set import dense
 from hingeline.tables.columns import Category, Column, Effect, Embedding
 from hingeline.tables.scalars import Date, Number, Scalar, Time
 from hingeline.tables.spellings import shows_decimal
@@ -34,9 +35,7 @@ class Encoder:
     missing: tuple[str, ...] = ()  # the user's own marks of an empty cell
     dtype: str = "float64"
     # How the training file was laid out, which other files are taken to share.
-    headless: tuple[
-        tuple[str, ...], ...
-    ] = ()  # if training had no header: the names, with and without labels
+    headless: tuple[tuple[str, ...], ...] = ()  # if it had no header: the names, with and without labels
     is_fasttext: bool = False  # then a line of bare text is a row
     tag_separator: str | None = None  # in the column of labels
 
@@ -75,7 +74,7 @@ class Encoder:
 
     def weights(self, index: int, coef: Any) -> np.ndarray:
         """The part of `coef_` that belongs to one column, as features by rows."""
-        return _dense(coef[:, np.flatnonzero(self.owners == index)]).T
+        return dense(coef[:, np.flatnonzero(self.owners == index)]).T
 
     def effects(self, index: int, coef: Any) -> list[Effect]:
         return self.columns[index].effects(self.weights(index, coef))
@@ -113,12 +112,10 @@ class Encoder:
         rows: Any = slice(None)
         if X.shape[0] > KNOT_ROWS:
             rows = np.sort(np.random.default_rng(0).choice(X.shape[0], KNOT_ROWS, replace=False))
-        sample, columns = _dense(X[rows][:, : self._starts[len(scalars)]]), list[Any](self.columns)
-        for n in scalars:
-            start = self._starts[n]
-            columns[n] = columns[n].with_knots(
-                sample[:, start : start + 2], None if weights is None else weights[rows]
-            )
+        sample, columns = dense(X[rows][:, : self._starts[len(scalars)]]), list[Any](self.columns)
+        weights = None if weights is None else weights[rows]
+        for n, start in zip(scalars, self._starts, strict=False):
+            columns[n] = columns[n].with_knots(sample[:, start : start + 2], weights)
         ramped = replace(self, columns=columns)
         return ramped if ramped.has_ramps else self
 
@@ -129,7 +126,7 @@ class Encoder:
         places = [self._starts[n] for n in self._ramped]
 
         def blocks(part: Any) -> list[Any]:
-            z = np.ascontiguousarray(_dense(part[:, places]).T)
+            z = np.ascontiguousarray(dense(part[:, places]).T)
             return [part, np.concatenate(list(map(Scalar.ramps, self._ramped.values(), z))).T]
 
         if sparse.issparse(X):
@@ -164,10 +161,6 @@ def _marks(numbers: list[Number], batch: Batch) -> dict[str, Any]:
     return {name: min(marks) for name, marks in found.items() if len(marks) == 1}
 
 
-def _dense(X: Any) -> np.ndarray:
-    return np.asarray(X.toarray() if sparse.issparse(X) else X)
-
-
 def _joined(blocks: list[Any], is_sparse: bool, dtype: Any) -> Any:
     if is_sparse:
         runs = (
@@ -177,7 +170,7 @@ def _joined(blocks: list[Any], is_sparse: bool, dtype: Any) -> Any:
         blocks = [sparse.csr_array(block, dtype=dtype) for run in runs for block in run]
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
     out = np.empty((blocks[0].shape[0], sum(block.shape[1] for block in blocks)), dtype)
-    blocks, step = list(map(_dense, blocks)), max(_BLOCK_VALUES // out.shape[1], 1024)
+    blocks, step = list(map(dense, blocks)), max(_BLOCK_VALUES // out.shape[1], 1024)
     for start in range(0, len(out), step):
         np.concatenate([block[start : start + step] for block in blocks], 1, out[start : start + step])
     return out

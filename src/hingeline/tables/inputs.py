@@ -11,6 +11,8 @@ from hingeline.io.options import EXTENSIONS, ColumnOptions, ReadOptions
 
 MAX_SCORES = 1 << 21  # in a batch, however many classes there are
 
+Target = str | Sequence[str] | None  # the column of labels, or several of 0 and 1
+
 
 class Piece(NamedTuple):
     X: Any
@@ -38,17 +40,13 @@ class Inputs:
         encoder, options = self.encoder, self.options
         if encoder and encoder.headless and options.header_line is None:
             options = replace(options, header_line=0)
-        if (
-            encoder
-            and encoder.is_fasttext
-            and not any(EXTENSIONS.keys() & path.suffixes for path in self.paths)
-        ):
+        has_extension = any(EXTENSIONS.keys() & path.suffixes for path in self.paths)
+        if encoder and encoder.is_fasttext and not has_extension:
             options = replace(options, format=options.format or "fasttext")
-        self.options = replace(
-            options, tag_separator=options.tag_separator or (encoder and encoder.tag_separator)
-        )
+        separator = options.tag_separator or (encoder and encoder.tag_separator)
+        self.options = replace(options, tag_separator=separator)
 
-    def pieces(self, target: str | Sequence[str] | None = None, keep: Sequence[str] = ()) -> Iterator[Piece]:
+    def pieces(self, target: Target = None, keep: Sequence[str] = ()) -> Iterator[Piece]:
         """Labels come from a table's column `target`, and from a matrix file in any case."""
         read = self._table_pieces if holds_tables(self.paths, self.options) else self._matrix_pieces
         step = max(MAX_SCORES // self.n_classes, 1)
@@ -59,9 +57,7 @@ class Inputs:
                     part = X if X.shape[0] <= step else X[rows]
                     yield Piece(part, labels and labels.part(rows), [column.part(rows) for column in kept])
 
-    def _matrix_pieces(
-        self, path: Path, target: str | Sequence[str] | None, keep: Sequence[str]
-    ) -> Iterator[Piece]:
+    def _matrix_pieces(self, path: Path, target: Target, keep: Sequence[str]) -> Iterator[Piece]:
         from hingeline.io.matrices import aligned, matrix_blocks
 
         if self.encoder or keep:
@@ -74,9 +70,7 @@ class Inputs:
             self.highest_unseen = int(unseen.max(initial=self.highest_unseen))
             yield Piece(X, labels, [])
 
-    def _table_pieces(
-        self, path: Path, target: str | Sequence[str] | None, keep: Sequence[str]
-    ) -> Iterator[Piece]:
+    def _table_pieces(self, path: Path, target: Target, keep: Sequence[str]) -> Iterator[Piece]:
         from hingeline.io.batch import coded, emptied, is_filled
         from hingeline.io.readers import file_batches
         from hingeline.tables.spellings import MISSING
@@ -84,16 +78,12 @@ class Inputs:
 
         model, encoder = self._encoder(path), None
         for batch in file_batches(path, self.options, [column.name for column in model.columns]):
-            batch = (
-                _renamed(batch, model.headless) if model.headless and self.options.header_line == 0 else batch
-            )
-            for column in () if self.encoder else model.columns:  # a bare estimator's means are unknown
-                if (
-                    empty := ~is_filled(emptied(batch.without(self.columns.missing)[column.name], MISSING))
-                ).any():
-                    raise ValueError(
-                        f"{batch.where(empty.argmax())}: the model needs a number in {column.name!r}."
-                    )
+            if model.headless and self.options.header_line == 0:
+                batch = _renamed(batch, model.headless)
+            for name in () if self.encoder else self.feature_names:  # a bare estimator's means are unknown
+                empty = ~is_filled(emptied(batch.without(self.columns.missing)[name], MISSING))
+                if empty.any():
+                    raise ValueError(f"{batch.where(empty.argmax())}: the model needs a number in {name!r}.")
             encoder = encoder or model.adapted(batch, self.columns)
             labels = labels_of(batch.without(encoder.missing), target, self.options) if target else None
             yield Piece(encoder.encode(batch), labels, [coded(batch[name]) for name in keep])

@@ -135,11 +135,8 @@ class TableStats:
         if reading.unread:
             return "text" if stats.words >= SENTENCE_WORDS * stats.cells else "category"
         if not told and reading.is_whole and isinstance(spelling, NumberSpelling) and not spelling.unit:
-            if (
-                reading.counts_rows
-                and reading.count > MANY_VALUES
-                and not _NAMES_A_MEASURE.search(stats.name)
-            ):
+            is_count = reading.counts_rows and reading.count > MANY_VALUES
+            if is_count and not _NAMES_A_MEASURE.search(stats.name):
                 return "row number"
             names = (_NAMES_A_ROW, _NAMES_A_PLACE, _NAMES_A_CODE)
             if stats.is_padded or any(pattern.search(stats.name) for pattern in names):
@@ -150,9 +147,8 @@ class TableStats:
         filled = counts.total() - counts[""]
         if name not in self.told:
             stats, is_varied = self.stats[name], 2 * len(counts) > filled
-            if stats.words >= PHRASE_WORDS * max(stats.cells, 1) and (
-                is_varied or len(counts) > MANY_PHRASES
-            ):
+            has_phrases = stats.words >= PHRASE_WORDS * max(stats.cells, 1)
+            if has_phrases and (is_varied or len(counts) > MANY_PHRASES):
                 return "text"
             if is_varied and len(counts) > MANY_VALUES:
                 sample = list(islice(counts, 1000))
@@ -170,12 +166,8 @@ class TableStats:
         if isinstance(spelling, NumberSpelling):
             spelling = stats.number_spelling(self.separator, self._settled_marks)
             reading = stats.readings[spelling]
-        seen: dict[str, Any] = {
-            "mean": float(reading.mean),
-            "scale": reading.scale,
-            "low": float(reading.low),
-        }
-        seen |= {"high": float(reading.high), "empty_share": 1 - reading.count / self.rows}
+        seen: dict[str, Any] = {key: float(getattr(reading, key)) for key in ("mean", "scale", "low", "high")}
+        seen["empty_share"] = 1 - reading.count / self.rows
         if isinstance(spelling, TimeSpelling):
             return Time(stats.name, **seen, cycles=("hour",) * bool(reading.high <= 1))
         if isinstance(spelling, DateSpelling):
@@ -195,13 +187,8 @@ class TableStats:
         if not math.isfinite(reading.mean + reading.scale):
             raise ValueError(f"The numbers in column {stats.name!r} are too large to standardise.")
         grouped = bool(self.options.decimal) or GROUP_MARKS[spelling.decimal] in stats.marks
-        return Number(
-            stats.name,
-            **seen,
-            **vars(spelling),
-            grouped=grouped,
-            is_settled=grouped or (stats.is_text and not reading.is_whole),
-        )
+        is_settled = grouped or (stats.is_text and not reading.is_whole)
+        return Number(stats.name, **seen, **vars(spelling), grouped=grouped, is_settled=is_settled)
 
     @cached_property
     def _settled_marks(self) -> list[DecimalMark]:

@@ -159,9 +159,8 @@ class Scalar(Column):
             low, high, zero = self._ramp_bounds()
             scores += ((z.apply("Max", low).apply("Min", high) - zero) / (high - low)) @ ramps
         if cycles:
-            seconds = (
-                (is_empty.apply("Where", 0.0, given) + float(ORIGIN)).apply("Squeeze", [1]).astype(np.int64)
-            )
+            seconds = is_empty.apply("Where", 0.0, given) + float(ORIGIN)
+            seconds = seconds.apply("Squeeze", [1]).astype(np.int64)
             for name, levels in cycles.items():
                 scores += graph.apply("Gather", levels, CYCLES[name].level(seconds))
         return is_empty.apply("Where", empty, scores)
@@ -183,9 +182,8 @@ class Number(Scalar):
                 f"{batch.quote(self.name, doubtful.argmax())} has a {mark!r}, unlike any in training. "
                 "Pass --decimal . or --decimal , to say which is this file's decimal mark."
             )
-        values = self._read(
-            batch, NumberSpelling(self.decimal, self.unit, self.multiples), "--decimal or --missing"
-        )
+        spelling = NumberSpelling(self.decimal, self.unit, self.multiples)
+        values = self._read(batch, spelling, "--decimal or --missing")
         if self.unit == "%" and (bare := lacks_percent(cells, values)).any():
             raise ValueError(
                 f"{batch.quote(self.name, bare.argmax())} lacks the unit '%' that this column has in "
@@ -217,9 +215,8 @@ class Date(Scalar):
 
     def _spelling(self, order: DateOrder | None) -> DateSpelling:
         middle = (self.low + self.high) / 2
-        return DateSpelling(
-            order, round(1970 + middle / 365.25) if math.isfinite(middle) else None, self.serial
-        )
+        century = round(1970 + middle / 365.25) if math.isfinite(middle) else None
+        return DateSpelling(order, century, self.serial)
 
     def values(self, batch: Batch) -> np.ndarray:
         return self._read(batch, self._spelling(self.order), "--date-order or --missing")

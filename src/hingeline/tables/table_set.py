@@ -27,9 +27,6 @@ _ROWS_PER_CLASS = 5  # on average, for a class of one row to look odd
 
 
 class TableSet(TrainingSet):
-    encoder: Encoder
-    _time: Scalar | None
-
     def __init__(
         self,
         shards: Sequence[Any],
@@ -42,7 +39,7 @@ class TableSet(TrainingSet):
     ) -> None:
         """`read` gives a shard's batches. With `keep` they stay in memory, and no shard is read twice."""
         self.target, self.options, self._read, self._reading = target, options, read, reading
-        self.rows, self.skipped, self.is_weighted = dict.fromkeys(shards, 0), 0, bool(options.weight)
+        self.rows, self.skipped = dict.fromkeys(shards, 0), 0
         self._kept: dict[Any, Iterable[Batch]] = {}
         self._stats: TableStats | None = None
         self._ends: dict[str, str] = {}  # the labels of each file's first and last row, with their places
@@ -56,15 +53,14 @@ class TableSet(TrainingSet):
             self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
             _warn_of_odd_labels(self.labels.names, options.exact_labels)
             _warn_of_lone_ends(self._ends, counts)
-        self.encoder = self._stats.encoder(self._all)
+        self.encoder: Encoder = self._stats.encoder(self._all)
         if reading.header_line == 0:
             names = self._stats.names
             headless = names, tuple(name for name in names if name not in names_of(target))
             self.encoder = replace(self.encoder, headless=headless)
         self.filled = self._stats.filled(self.encoder)
-        self._time = self._stats.time_column()
-        self.n_features, self.is_sparse = self.encoder.n_features, self.encoder.is_sparse
-        self.dtype = self.encoder.dtype
+        self._time: Scalar | None = self._stats.time_column()
+        self.n_features = self.encoder.n_features
         check_model_size(self.n_features, 1 if self.is_multilabel else len(counts))
 
     def batches(self, shard: Any) -> Iterator[Encoded]:
@@ -188,11 +184,8 @@ def _refuse_totals(batch: Batch) -> None:
     """A spreadsheet's last row of sums would be an outlier in every column."""
     name, cells = next(iter(batch.columns.items()))
     last = cells[-1].as_py()
-    if (
-        (batch.unit == "line" or batch.is_sheet)
-        and folded(str(last)) in _TOTALS
-        and coded(cells).counts()[last] == 1
-    ):
+    is_spreadsheet = batch.unit == "line" or batch.is_sheet
+    if is_spreadsheet and folded(str(last)) in _TOTALS and coded(cells).counts()[last] == 1:
         raise ValueError(
             f"{batch.quote(name, len(batch) - 1)} marks a row of totals, not of data. Remove the row."
         )

@@ -46,10 +46,8 @@ def _cells(batch: Batch, name: str, options: ReadOptions) -> Coded:
         tags = [_split(text, options.tag_separator or ",") for text in column.texts]
         cells = pa.array([*tags, []], pa.list_(pa.string())).take(column.codes % (len(tags) + 1))
     flat = coded(cells.flatten())
-    texts, lengths = (
-        [text.strip() for text in flat.texts],
-        pc.list_value_length(cells).fill_null(0).to_numpy(),
-    )
+    texts = [text.strip() for text in flat.texts]
+    lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
     is_tag = flat.spread(np.array(list(map(bool, texts)), bool), False)
     ends = np.append(0, is_tag.cumsum())[np.append(0, lengths.cumsum())]
     return Coded(texts, flat.codes[is_tag], ends)

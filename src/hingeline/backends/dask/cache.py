@@ -32,6 +32,7 @@ class WorkingSetCache:
             return None
         constraints.rows[:] = (listed.cumsum(dtype=np.int32) - 1)[constraints.rows]
         unused = np.empty((form.n_outputs, 0))
+        state = replace(whole.working_set, constraints=constraints, leverage=np.empty(0), terms=NO_TERMS)
         shard = Shard(
             form,
             whole.matrix.subset(rows=rows),
@@ -41,9 +42,7 @@ class WorkingSetCache:
             whole.alpha.take(rows, axis=1),
             violations=unused,
             certified=unused,
-            working_set=replace(
-                whole.working_set, constraints=constraints, leverage=np.empty(0), terms=NO_TERMS
-            ),
+            working_set=state,
         )
         whole.working_set = WorkingSetState(whole.working_set.leverage)
         return cls(rows, shard)

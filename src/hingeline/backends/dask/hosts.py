@@ -180,10 +180,8 @@ def _hold(fit: str) -> None:
     task = worker.state.tasks[worker.get_current_task()]
     distributed.secede()  # frees the thread's slot
     while (fit, worker.address) in _stores:
-        if task.state == "cancelled" or worker.status.name in (
-            "closing",
-            "closed",
-        ):  # as when the client dies
+        is_closing = worker.status.name in ("closing", "closed")
+        if is_closing or task.state == "cancelled":  # as when the client dies
             _close(fit, worker)
         time.sleep(0.1)
 

@@ -39,12 +39,8 @@ class LazyMultipliers:
         return type(None), ()
 
     def _joined(self, field: int, lead: tuple[int, ...], dtype: type) -> da.Array:
-        blocks = [
-            da.from_delayed(
-                dask.delayed(_field)(dask.delayed(part, traverse=False), field), (*lead, size), dtype
-            )
-            for part, size in zip(self.partitions, self.sizes, strict=True)
-        ]
+        parts = (dask.delayed(_field)(dask.delayed(part, traverse=False), field) for part in self.partitions)
+        blocks = [da.from_delayed(part, (*lead, n), dtype) for part, n in zip(parts, self.sizes, strict=True)]
         return da.concatenate(blocks, axis=-1)
 
 

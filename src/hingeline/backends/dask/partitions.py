@@ -62,9 +62,8 @@ class Partitions:
             form, penalty = objective.parts(int(kept.sum()))
             bounds = np.cumsum([0, *(part.n_rows for part in parts)]).tolist()
             layout = {part.place: extent for part, *extent in zip(parts, bounds, bounds[1:], strict=False)}
-            shards.total(
-                Step(_begin, answers=False), form, classes, factors, kept * (kept.cumsum() - 1), layout
-            )
+            indices = kept * (kept.cumsum() - 1)
+            shards.total(Step(_begin, answers=False), form, classes, factors, indices, layout)
             n_entries, dense = sum(part.n_entries for part in parts), all(part.dense for part in parts)
             rows = ClusterRows(shards, form, [part.place[0] for part in parts if self.keep_multipliers])
             sizes, total, shape = sizes[kept], float(totals @ factors), (bounds[-1], self.n_features)

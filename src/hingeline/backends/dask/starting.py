@@ -105,14 +105,11 @@ def local_client(memory_limit: int, n_jobs: int | None) -> Iterator[Client]:
             "memory_limit": spare // n_workers,
             "silence_logs": logging.CRITICAL,
         }
+        nannies = {n: {"cls": Nanny, "options": worker} for n in range(n_workers)}
+        head = {"cls": _Scheduler, "options": scheduler}
         with ExitStack() as stack:
             with _unheard_ctrl_c():
-                cluster = SpecCluster(
-                    {n: {"cls": Nanny, "options": worker} for n in range(n_workers)},
-                    {"cls": _Scheduler, "options": scheduler},
-                    security=security,
-                    silence_logs=logging.CRITICAL,
-                )
+                cluster = SpecCluster(nannies, head, security=security, silence_logs=logging.CRITICAL)
                 stack.enter_context(cluster)
             yield stack.enter_context(Client(cluster))
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.utils import get_tags
 
 from hingeline.estimators.parts import Parts
 from hingeline.io.names import PLAIN_NUMBER, listing
+from hingeline.io.training_set import dense
 
 _LABEL_RANGE = range(-(2**31), 2**31)  # a C int
 _BLOCK = 1 << 18  # weights formatted at a time
@@ -21,8 +21,7 @@ def write(model: Parts, path: Path) -> None:
     labels = _integer_labels(estimator.classes_)
     if getattr(estimator, "index_base_", 1) == 0:
         _refuse("it was trained on a file that counts features from 0, and LIBLINEAR counts them from 1")
-    coef, intercept = estimator.coef_, estimator.intercept_ - getattr(estimator, "threshold_", 0.0)
-    coef = coef.toarray() if issparse(coef) else coef
+    coef, intercept = dense(estimator.coef_), estimator.intercept_ - getattr(estimator, "threshold_", 0.0)
     if model.encoder is not None:
         coef, intercept = _unscaled(coef, intercept, model.encoder)
     header = {
@@ -51,11 +50,9 @@ def _solver_type(estimator: Any) -> str:
 
 
 def _integer_labels(classes: np.ndarray) -> list[int]:
-    labels = classes.tolist()
-    unfit = [str(label) for label in labels if not _is_c_int(label)]
-    if unfit:
+    if unfit := [str(label) for label in classes.tolist() if not _is_c_int(label)]:
         _refuse(f"LIBLINEAR's labels are 32-bit integers, and the model has {listing(unfit, 3)}")
-    return list(map(int, labels))
+    return list(map(int, classes))
 
 
 def _is_c_int(label: Any) -> bool:

@@ -31,10 +31,8 @@ def write(model: Parts, path: Path) -> None:
         terms = _terms(graph, encoder, dense(estimator.coef_))
     except NotImplementedError as error:
         raise ValueError(f"This model cannot be exported to ONNX: {error}. Nothing was written.") from None
-    found, width = (
-        decisions(estimator, graph.apply("Sum", *terms, estimator.intercept_)),
-        len(estimator.classes_),
-    )
+    found = decisions(estimator, graph.apply("Sum", *terms, estimator.intercept_))
+    width = len(estimator.classes_)
     if get_tags(estimator).classifier_tags.multi_label:
         graph.output("label", found["label"], np.int64, width)
     else:

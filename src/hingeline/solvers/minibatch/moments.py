@@ -106,11 +106,8 @@ def _observe(
 @inline
 def _note(moments: StreamStats, method: Method, j: int, earlier: np.ndarray) -> None:
     """Record the column's weight, all rows' weight, its centre and its sum of squares, for `_renew`."""
-    earlier[0], earlier[1], earlier[2] = (
-        moments.columns[j, WEIGHT],
-        moments.weight,
-        centre(moments, method, j),
-    )
+    earlier[0], earlier[1] = moments.columns[j, WEIGHT], moments.weight
+    earlier[2] = centre(moments, method, j)
     earlier[3] = second_moment(moments, method, j) * moments.weight if moments.weight else 0.0
 
 

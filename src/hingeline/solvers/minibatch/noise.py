@@ -30,12 +30,8 @@ def noisy_copy(
         n_full, rest = divmod(len(rows), method.batch_size)
         for part, count in ((slice(len(rows) - rest), n_full), (slice(len(rows) - rest, None), min(rest, 1))):
             if count:
-                normalise(
-                    copy[part].reshape(count, -1, X.shape[1]),
-                    weights[part].reshape(count, -1),
-                    *running,
-                    method,
-                )
+                batches = copy[part].reshape(count, -1, X.shape[1])
+                normalise(batches, weights[part].reshape(count, -1), *running, method)
     if method.dropout > 0:
         centred = method.batch_norm and method.form.bias
         drop_out(copy, method.dropout, moments.columns[:, CENTRE] if centred else None, random)
@@ -43,7 +39,7 @@ def noisy_copy(
 
 
 def drop_out(rows: Any, rate: float, zero: np.ndarray | None, random: np.random.Generator) -> None:
-    """In place, set each stored input to `zero` at this rate, and stretch the rest to keep the mean."""
+    """In place, set each stored input to `zero` at this rate, and rescale the rest to keep the mean."""
     values = rows.data if sparse.issparse(rows) else rows
     if zero is not None:
         zero = zero[rows.indices] if sparse.issparse(rows) else zero

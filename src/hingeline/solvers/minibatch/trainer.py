@@ -28,9 +28,8 @@ class Trainer:
     def start(cls, n_features: int, n_outputs: int, seed: int) -> Self:
         shape = n_features + 1, n_outputs
         iterates = Iterates(np.zeros(shape), np.zeros(shape), np.zeros((0, n_outputs)), np.zeros(0))
-        return cls(
-            iterates, StreamStats(np.zeros((n_features, 4)), np.empty(0, np.intp)), StepHistory(), seed, 0
-        )
+        moments = StreamStats(np.zeros((n_features, 4)), np.empty(0, np.intp))
+        return cls(iterates, moments, StepHistory(), seed, 0)
 
     @classmethod
     def resume(cls, state: dict[str, Any]) -> Self:
@@ -113,12 +112,10 @@ class Trainer:
             weights[iterates.current[:-1] == 0] = 0.0
         if penalty.bounded:  # rounding, or scales that have moved, can leave it just outside
             scale = self.normalisation()[1][live, np.newaxis] if method.batch_norm else 1.0
-            weights *= penalty.max_norm / np.maximum(
-                np.linalg.norm(weights * scale, axis=0), penalty.max_norm
-            )
-        intercept += (
-            form.bias * moments.columns[moments.centred, CENTRE] @ (before - weights[moments.centred])
-        )
+            lengths = np.linalg.norm(weights * scale, axis=0)
+            weights *= penalty.max_norm / np.maximum(lengths, penalty.max_norm)
+        centres = form.bias * moments.columns[moments.centred, CENTRE]
+        intercept += centres @ (before - weights[moments.centred])
         coef = _scattered(weights, live, len(self.moments.columns)).T
         return coef, intercept - intercept.mean() if form.coupled else intercept
 
