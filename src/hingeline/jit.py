@@ -4,6 +4,7 @@ The logger ``hingeline.jit`` gets an INFO record for each kernel that is not in 
 """
 
 import functools
+import gc
 import hashlib
 import inspect
 import logging
@@ -14,10 +15,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
+import numba.extending
+from numba.core import cgutils
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+
+from hingeline.machine_code import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,7 +35,16 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-INLINE_OPTIONS: Any = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+INLINE_OPTIONS: Any = {
+    **OPTIONS,
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": Pipeline,
+}
+
+KERNELS: dict[tuple[str, str], Any] = {}  # by module and name
+intrinsic: Callable[[Any], Any] = numba.extending.intrinsic  # its own annotations count the typing context
 
 
 def kernel(function: Function) -> Function:
@@ -56,7 +69,35 @@ def exact_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """A piece of a kernel: called from compiled code only, and merged into its caller by LLVM."""
-    return cast(Function, numba.njit(**INLINE_OPTIONS)(function))
+    options = {"nopython": True, **INLINE_OPTIONS}
+    return cast(Function, _Inline(function, {}, options, options.pop("pipeline_class")))
+
+
+def chosen_by(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
+    """One name for several pieces. ``choose`` picks a plain function by the types of the arguments."""
+    piece = functools.cache(inline)
+
+    def typed(typing: Any, *kinds: Any) -> Any:
+        callee = numba.typeof(piece(choose(*kinds)))
+        inner = typing.resolve_function_type(callee, kinds, {})
+
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return context.get_function(callee, inner)(builder, cgutils.unpack_tuple(builder, values[0]))
+
+        return inner.return_type(numba.types.StarArgTuple.from_types(inner.args)), generate
+
+    return intrinsic(typed)
+
+
+class _Inline(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # One copy serves all narrow integers and all constants.
+        return super().get_call_template(tuple(map(_widest, args)), kws)
+
+
+def _widest(kind: Any) -> Any:
+    kind = numba.types.unliteral(kind)
+    return numba.int64 if kind in numba.types.integer_domain and kind != numba.uint64 else kind
 
 
 class _Clock:
@@ -131,14 +172,28 @@ class _Kernel(CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         # File locks are taken under the compiler's lock, and from caller to callee, so they cannot deadlock.
-        with global_compiler_lock, clock.stopped(), self._cache.locks:
+        with global_compiler_lock, clock.stopped(), _no_collection(), self._cache.locks:
             return super().compile(sig)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and looking for cycles among them takes a sixth of its time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _compile(function: Function, options: dict[str, Any]) -> Function:
     # Numba's cache misses a change to an imported callee or constant, so their text goes into the name.
     function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)))
-    return cast(Function, _Kernel(function, {}, {"nopython": True, "nogil": True, **options}))
+    compiled = _Kernel(function, {}, {"nopython": True, "nogil": True, **options}, Pipeline)
+    KERNELS[function.__module__, function.__name__] = compiled
+    return cast(Function, compiled)
 
 
 @functools.cache
