@@ -184,9 +184,9 @@ class MiniBatchSVM(ModelParameters, LinearClassifier):
 
 def _with_matrix(X: Any) -> tuple[Any, Matrix]:
     """Raises on values that would spoil a model."""
-    matrix = canonical_matrix(X)
+    matrix = canonical_matrix(X, scattered=True)
     if not matrix.squared_norms(slice(0, X.shape[0])).max() < LARGEST_VALUE**2:
-        assert_all_finite(matrix.storage.values, input_name="X")
+        assert_all_finite(np.array([matrix.largest()]), input_name="X")
         raise ValueError(f"Input X has a row longer than {LARGEST_VALUE:g}. Rescale its columns.")
     return X, matrix
 

@@ -1,6 +1,6 @@
 """``X @ coef.T + intercept`` in float64 with no copy of X, for dense or sparse weights; the best scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,11 +26,11 @@ def linear_scores(X: Any, coef: Any, intercept: np.ndarray) -> np.ndarray:
             finite = np.isfinite(scores[:, 0]).all()
         else:
             scores = (_both_sparse_product if sparse.issparse(X) else _dense_product)(X, coef.tocsc())
-            values = X.data[: X.indptr[-1]] if sparse.issparse(X) else X
-            finite = np.isfinite(values).all() and np.isfinite(scores.sum())
+            finite = all(np.isfinite(block).all() for block in _values(X)) and np.isfinite(scores.sum())
     scores += intercept
     if not finite:
-        assert_all_finite(X.astype(np.float32) if X.dtype.kind == "V" else X, input_name="X")  # V: bfloat16
+        for block in _values(X):
+            assert_all_finite(block.astype(np.float64), input_name="X")
         raise ValueError("X holds values so large that their scores overflow.")
     return scores
 
@@ -61,8 +61,14 @@ def best_scores(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     return columns, values
 
 
-def _dense_product(X: np.ndarray, coef: Any) -> np.ndarray:
-    if X.dtype == np.float64 and isinstance(coef, np.ndarray):
+def _values(X: Any) -> Iterator[np.ndarray]:
+    """All that X stores, a block at a time."""
+    values, step = (X.data[: X.indptr[-1]], _BLOCK) if sparse.issparse(X) else (X, 1 + _BLOCK // X.shape[1])
+    return (values[start : start + step] for start in range(0, len(values), step))
+
+
+def _dense_product(X: Any, coef: Any) -> np.ndarray:
+    if isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.forc and isinstance(coef, np.ndarray):
         return X @ coef.T
     scores = np.empty((len(X), coef.shape[0]))
     height = max(_FEWEST_ROWS, _BLOCK // X.shape[1])

@@ -1,6 +1,7 @@
 """From what users pass to clean arrays. Plain arrays skip scikit-learn's slow checks."""
 
 import datetime
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils import assert_all_finite, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from hingeline.estimators.frame_columns import frame_columns
 from hingeline.estimators.sparse_structure import check_structure
 from hingeline.problem.problem import class_counts
 
@@ -23,7 +25,7 @@ def is_dask(X: Any) -> bool:
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
-    """X as a numeric array or a sound CSR matrix. Its values are checked by whoever reads them first."""
+    """X as a numeric array, ``Columns`` or a sound CSR matrix. Whoever first reads its values checks them."""
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
@@ -163,8 +165,13 @@ def _unmasked(values: Any, name: str) -> Any:
 
 def _converted(estimator: Any, X: Any, reset: bool) -> Any:
     """X through scikit-learn's checks, with what they miss."""
-    if str(getattr(X, "dtype", "")) == "torch.bfloat16":  # NumPy cannot read it
-        X = X.float()
+    if (columns := frame_columns(X)) is not None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return columns
+    if str(getattr(X, "dtype", "")) == "torch.bfloat16":  # NumPy cannot read it, except as bits
+        import ml_dtypes
+
+        X = np.asarray(X.view(sys.modules["torch"].int16)).view(ml_dtypes.bfloat16)
     if str(getattr(X, "dtype", "")) == "bfloat16":  # scikit-learn takes it for text, so it sees the bits
         X = np.asarray(X)
         return _converted(estimator, X.view(np.uint16), reset).view(X.dtype)

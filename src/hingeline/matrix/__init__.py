@@ -1,5 +1,6 @@
-"""How X is stored: dense or CSR, read in place, and the row operations from which kernels are built."""
+"""How X is stored: dense, scattered or CSR, read in place, and the row operations for kernels."""
 
+from hingeline.matrix.columns import Columns
 from hingeline.matrix.matrix import Matrix, as_matrix, canonical_matrix
 
-__all__ = ["Matrix", "as_matrix", "canonical_matrix"]
+__all__ = ["Columns", "Matrix", "as_matrix", "canonical_matrix"]

@@ -6,11 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from hingeline.matrix import kernels
+from hingeline.matrix.columns import SMALL_COPY, float_type
+from hingeline.matrix.entries import Csr
 from hingeline.matrix.matrix import Matrix
-from hingeline.matrix.storage import Csr
 from hingeline.threads import Team
 
-_DENSEST = 0.15  # the copy is then under a third of X
+_DENSEST = 0.15
 _SMALLEST = 500_000  # entries; below this, zeros cost less than dropping them
 _SAMPLE = 64  # rows that are looked at first
 
@@ -21,7 +22,7 @@ def without_zeros(matrix: Matrix, team: Team) -> Matrix:
     if (
         not matrix.is_dense
         or matrix.size < _SMALLEST
-        or (X.values[:: 1 + n_rows // _SAMPLE] != 0).mean() > _DENSEST
+        or (matrix.stored()[:: 1 + n_rows // _SAMPLE] != 0).mean() > _DENSEST
     ):
         return matrix
 
@@ -29,11 +30,12 @@ def without_zeros(matrix: Matrix, team: Team) -> Matrix:
         team.map(lambda bounds: function(*bounds), list(pairwise(matrix.split_rows(team.size))))
 
     indptr = np.zeros(n_rows + 1, np.uint64)
-    in_parts(lambda start, stop: kernels.count_nonzeros(X.values[start:stop], indptr[start + 1 :]))
+    in_parts(lambda start, stop: kernels.count_nonzeros(X, start, stop, indptr[1:]))
     size = int(np.cumsum(indptr, out=indptr)[-1])
-    if size > _DENSEST * matrix.size:
+    dtype = np.dtype(float_type(matrix.dtype))
+    if size > _DENSEST * matrix.size or size * (4 + dtype.itemsize) > max(SMALL_COPY, matrix.nbytes / 3):
         return matrix
-    data, indices = np.empty(size, X.values.dtype), np.empty(size, np.uint32)
-    in_parts(lambda start, stop: kernels.compress(X.values[start:stop], indptr[start:], data, indices))
+    data, indices = np.empty(size, dtype), np.empty(size, np.uint32)
+    in_parts(lambda start, stop: kernels.compress(X, start, stop, indptr, data, indices))
     data.flags.writeable = indices.flags.writeable = False
-    return Matrix(Csr(data, True, X.shift, X.factor, indices, indptr), matrix.shape)
+    return Matrix(Csr(data, indices, indptr), matrix.shape, dtype)

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from hingeline.jit import lean_kernel, scalar_kernel
-from hingeline.matrix.storage import Csr, Storage, column, entry, row_dot, span
+from hingeline.matrix.entries import Csr, Storage, column, entry, span
+from hingeline.matrix.number_formats import bits_of
+from hingeline.matrix.storage import row_dot
 
 
 @lean_kernel
@@ -98,7 +100,8 @@ def gram_diagonals(
         i, weight, line = rows[r], weights[r], out[groups[r]]
         start, stop = span(X, i)
         for p in range(start, stop):
-            line[column(X, p)] += weight * entry(X, i, p) ** 2
+            value = entry(X, i, p)
+            line[column(X, p)] += weight * value * value
         line[len(line) - 1] += weight * bias
 
 
@@ -116,7 +119,7 @@ def column_sums(X: Storage, first: int, weights: np.ndarray, sums: np.ndarray, c
         start, stop = span(X, first + r)
         for p in range(start, stop):
             j, value = column(X, p), entry(X, first + r, p)
-            bits = np.float64(value).view(np.int64) & mask
+            bits = bits_of(value) & mask
             total[j] += weight * value
             squares[j] += weight * value * value
             nonzeros[j] += bits != 0
@@ -140,7 +143,8 @@ def squared_norms(X: Storage, first: int, out: np.ndarray) -> None:
         total = 0.0
         start, stop = span(X, first + r)
         for p in range(start, stop):
-            total += entry(X, first + r, p) ** 2
+            value = entry(X, first + r, p)
+            total += value * value
         out[r] = total
 
 
@@ -164,21 +168,24 @@ def index_faults(X: Csr, first: int, last: int, seen_in: np.ndarray) -> tuple[bo
 
 
 @lean_kernel
-def count_nonzeros(values: np.ndarray, counts: np.ndarray) -> None:
-    """counts[:] = (values != 0).sum(axis=1)"""
-    for i in range(len(values)):
+def count_nonzeros(X: Storage, start: int, stop: int, counts: np.ndarray) -> None:
+    """counts[start:stop] = (X[start:stop] != 0).sum(axis=1)"""
+    for i in range(start, stop):
         count = 0
-        for j in range(values.shape[1]):
-            count += values[i, j] != 0
+        for p in range(*span(X, i)):
+            count += entry(X, i, p) != 0
         counts[i] = count
 
 
 @lean_kernel
-def compress(values: np.ndarray, indptr: np.ndarray, data: np.ndarray, indices: np.ndarray) -> None:
-    """Fill the CSR arrays of these rows."""
-    for i in range(len(values)):
+def compress(
+    X: Storage, start: int, stop: int, indptr: np.ndarray, data: np.ndarray, indices: np.ndarray
+) -> None:
+    """Fill the CSR arrays of these dense rows."""
+    for i in range(start, stop):
         place, j = indptr[i], np.uint64(0)
         while place < indptr[i + 1]:  # writing every value and keeping some is quicker than branching
-            data[place], indices[place] = values[i, j], j
-            place += np.uint64(values[i, j] != 0)
+            value = entry(X, i, j)
+            data[place], indices[place] = value, j
+            place += np.uint64(value != 0)
             j += np.uint64(1)

@@ -1,5 +1,6 @@
 """X behind one interface. Models are ``(K, d + 1)`` arrays whose last column is the intercept."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,9 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from hingeline.matrix import kernels
-from hingeline.matrix.storage import Csr, Dense, Storage
+from hingeline.matrix.columns import SMALL_COPY, Columns, float_type
+from hingeline.matrix.entries import Csr, Dense, Storage
+from hingeline.matrix.number_formats import format_name
 
 WORKSPACE = 1 << 18  # numbers in a block of rows copied for BLAS
+_NARROW = {"float16": False, "bfloat16": True, "uint8": False, "int8": True}  # each with Dense.twin
 _BLAS_GRAM_WORK = 20_000  # multiplications below which a group is not worth a BLAS call
 _BLAS_SCORE_COLUMNS = 3  # with fewer, scoring is bound by reading X, and BLAS gains nothing
 
@@ -18,19 +22,21 @@ _BLAS_SCORE_COLUMNS = 3  # with fewer, scoring is bound by reading X, and BLAS g
 class Matrix:
     storage: Storage
     shape: tuple[int, int]
+    dtype: np.dtype  # of the stored numbers
+    columns: Columns | None = None  # where scattered rows lie
 
     @property
     def is_dense(self) -> bool:
-        return isinstance(self.storage, Dense)
+        return not isinstance(self.storage, Csr)
 
     @property
     def size(self) -> int:
         """The number of stored entries."""
-        return self.storage.values.size
+        return self.shape[0] * self.shape[1] if self.is_dense else self.storage.values.size
 
     @property
     def nbytes(self) -> int:
-        return self.storage.values.nbytes + (0 if self.is_dense else 4 * self.size + 8 * self.shape[0])
+        return self.size * self.dtype.itemsize + (0 if self.is_dense else 4 * self.size + 8 * self.shape[0])
 
     def transformed(self, shift: np.ndarray, factor: np.ndarray) -> "Matrix":
         """A view that reads this matrix as ``(X - shift) * factor``."""
@@ -57,28 +63,36 @@ class Matrix:
 
     def split_rows(self, parts: int) -> list[int]:
         """Bounds of row ranges that hold about the same number of entries."""
-        if isinstance(self.storage, Dense):
+        if not isinstance(self.storage, Csr):
             return [self.shape[0] * part // parts for part in range(parts + 1)]
         shares = np.arange(1, parts, dtype=np.uint64) * np.uint64(self.size // parts)
         return [0, *np.searchsorted(self.storage.indptr, shares).tolist(), self.shape[0]]
 
     def scores(self, rows: slice, model: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
         """out[chosen, rows] = model[chosen, :-1] @ X[rows].T"""
+        if self.columns is not None:
+            for part, block, everything in self._blocks(rows):
+                found = np.empty((len(out), block.shape[0]))
+                block.scores(everything, model, chosen, found)
+                out[chosen, part] = found[chosen]
+            return
         if not self.is_dense or len(chosen) < _BLAS_SCORE_COLUMNS:
             rest = len(chosen) % 4
             if len(chosen) > rest:
                 kernels.scores_by_fours(self.storage, rows.start, rows.stop, model, chosen[rest:], out)
-            kernels.scores(self.storage, rows.start, rows.stop, model, chosen[:rest], out)
+            if rest:
+                kernels.scores(self.storage, rows.start, rows.stop, model, chosen[:rest], out)
             return
         X, weights = self.storage, model[chosen, :-1]
+        ready = X.plain and X.values.dtype.kind == "f"
         height = max(256, WORKSPACE // max(self.shape[1], len(chosen)))
         for start in range(rows.start, rows.stop, height):
             part = slice(start, min(start + height, rows.stop))
-            block = X.values[part] if X.plain else self.take(np.arange(part.start, part.stop), 0.0)[:, :-1]
+            values = X.values[part] if ready else self.take(np.arange(part.start, part.stop), 0.0)[:, :-1]
             if len(chosen) == len(out):
-                np.matmul(weights, block.T, out=out[:, part])
+                np.matmul(weights, values.T, out=out[:, part])
             else:
-                out[chosen, part] = weights @ block.T
+                out[chosen, part] = weights @ values.T
 
     def grams(
         self,
@@ -123,28 +137,39 @@ class Matrix:
     def column_sums(self, rows: slice, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each column's weighted sum and sum of squares, non-zeros, their sum of log2, and its largest."""
         sums, counts = np.zeros((2, self.shape[1])), np.zeros((3, self.shape[1]), np.int64)
-        kernels.column_sums(self.storage, rows.start, weights[rows], sums, counts)
+        for part, block, own in self._blocks(rows):
+            kernels.column_sums(block.storage, own.start, weights[part], sums, counts)
         return *sums, counts[0], counts[1] - 1023 * counts[0], counts[2].view(np.float64)
 
     def squared_norms(self, rows: slice) -> np.ndarray:
         out = np.empty(rows.stop - rows.start)
-        kernels.squared_norms(self.storage, rows.start, out)
+        for part, block, own in self._blocks(rows):
+            kernels.squared_norms(
+                block.storage, own.start, out[part.start - rows.start : part.stop - rows.start]
+            )
         return out
+
+    def largest(self) -> float:
+        """The size of the largest stored value, or NaN."""
+        stored = self.stored() if self.is_dense else self.storage.values
+        step = WORKSPACE // (self.shape[1] if self.is_dense else 1) + 1
+        blocks = (stored[start : start + step].astype(np.float64) for start in range(0, len(stored), step))
+        return float(np.max([np.abs(block).max() for block in blocks], initial=0.0))
 
     def cells_beyond(self, rows: slice, limit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows, columns and stored values of the cells that are larger than their column's limit."""
         columns = np.flatnonzero(limit < np.inf)
-        stored = self.stored()[rows, columns]
+        stored = self.stored()[rows, columns].astype(np.float64, copy=False)
         cells = sparse.coo_array(
             np.where(abs(stored) > limit[columns], stored, 0) if self.is_dense else stored
         )
         beyond = np.abs(cells.data) > limit[columns[cells.col]]
         found = rows.start + cells.row[beyond].astype(np.intp)
-        return found, columns[cells.col[beyond]], cells.data[beyond].astype(np.float64)
+        return found, columns[cells.col[beyond]], cells.data[beyond]
 
     def gaps_per_column(self, rows: slice, counted: np.ndarray) -> np.ndarray:
         """How many of the ``counted`` rows do not store each column."""
-        if isinstance(self.storage, Dense):
+        if not isinstance(self.storage, Csr):
             return np.zeros(self.shape[1], np.intp)
         bounds = self.storage.indptr[rows.start : rows.stop + 1].astype(np.intp)
         stored = self.storage.indices[bounds[0] : bounds[-1]][np.repeat(counted[rows], np.diff(bounds))]
@@ -180,7 +205,7 @@ class Matrix:
         """A dense copy of a few columns of ``stored``, filled in these rows only."""
         out = np.zeros((self.shape[0], len(columns)))
         if self.is_dense:
-            out[rows] = self.storage.values[rows, columns]
+            out[rows] = self.stored()[rows, columns]
         else:
             places = np.full(self.shape[1], -1, np.int32)
             places[columns] = np.arange(len(columns))
@@ -196,7 +221,7 @@ class Matrix:
 
     def has_repeated_entries(self, rows: slice) -> bool:
         """Whether a sparse row stores a column twice. Raises on an index outside the matrix."""
-        if isinstance(self.storage, Dense):
+        if not isinstance(self.storage, Csr):
             return False
         seen_in = np.zeros(self.shape[1], np.int32)
         outside, repeated = kernels.index_faults(self.storage, rows.start, rows.stop, seen_in)
@@ -205,33 +230,55 @@ class Matrix:
         return repeated
 
     def stored(self) -> Any:
-        """The values before any transformation, as an array or a SciPy CSR array."""
+        """The values before any transformation, as an array, ``Columns`` or a SciPy CSR array."""
         X = self.storage
-        if isinstance(X, Dense):
-            return X.values
+        if not isinstance(X, Csr):
+            return X.values.view(self.dtype) if self.columns is None else self.columns
         indptr = X.indptr.astype(np.int32 if self.size < 2**31 else np.int64)
         return sparse.csr_array((X.values, X.indices.view(np.int32), indptr), shape=self.shape)
 
+    def _blocks(self, rows: slice) -> Iterator[tuple[slice, "Matrix", slice]]:
+        """Parts of these rows, each with a matrix that is quick to read and its rows there."""
+        if self.columns is None:
+            yield rows, self, rows
+            return
+        height = max(64, WORKSPACE // self.shape[1])
+        for start in range(rows.start, rows.stop, height):
+            part = slice(start, min(start + height, rows.stop))
+            block = self.read_alike(self.columns[part], np.arange(start, part.stop), None)
+            yield part, block, slice(0, part.stop - start)
 
-def as_matrix(X: Any) -> Matrix:
-    """Wrap a two-dimensional array or CSR matrix. C-ordered float32 and float64 values are not copied."""
-    dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
-    none = np.empty(0)
-    if not sparse.issparse(X):
-        return Matrix(Dense(_read_only(X, dtype), True, none, none), X.shape)
-    stored = X.indptr[-1]
-    indices = _read_only(X.indices[:stored], np.int32).view(np.uint32)
-    storage = Csr(_read_only(X.data[:stored], dtype), True, none, none, indices, X.indptr.astype(np.uint64))
-    return Matrix(storage, X.shape)
+
+def as_matrix(X: Any, scattered: bool = False) -> Matrix:
+    """Wrap a two-dimensional array, ``Columns`` or CSR matrix.
+
+    C-ordered floats are never copied, nor are 8-bit integers unless the copy is small. With ``scattered``
+    that holds for all dense X, but the matrix must then stay in this process.
+    """
+    dtype = float_type(X.dtype)
+    if sparse.issparse(X):
+        stored = X.indptr[-1]
+        indices = _read_only(X.indices[:stored], np.int32).view(np.uint32)
+        storage = Csr(_read_only(X.data[:stored], dtype), indices, X.indptr.astype(np.uint64))
+        return Matrix(storage, X.shape, np.dtype(dtype))
+    if X.size * np.dtype(dtype).itemsize > SMALL_COPY and (name := format_name(X.dtype)):
+        in_order = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+        if in_order and name in _NARROW:
+            bits = _read_only(X.view(f"u{X.itemsize}"), f"u{X.itemsize}")
+            return Matrix(Dense(bits, _NARROW[name]), X.shape, X.dtype)
+        if scattered and not (in_order and X.dtype == dtype):
+            columns = X if isinstance(X, Columns) else Columns(X)
+            return Matrix(columns.storage(), X.shape, X.dtype, columns)
+    return Matrix(Dense(_read_only(X, dtype)), X.shape, np.dtype(dtype))
 
 
-def canonical_matrix(X: Any) -> Matrix:
+def canonical_matrix(X: Any, scattered: bool = False) -> Matrix:
     """As ``as_matrix``, with the indices checked, and on a copy if some entry is stored more than once."""
-    matrix = as_matrix(X)
+    matrix = as_matrix(X, scattered)
     return as_matrix(X.tocoo().tocsr()) if matrix.has_repeated_entries(slice(0, X.shape[0])) else matrix
 
 
-def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+def _read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
     # Numba compiles once per layout and write flag, so every input gets the same ones.
     view = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
     view.flags.writeable = False

@@ -11,16 +11,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending
 from numba.core import cgutils, types
 from numba.extending import models, overload, register_model
 
-from hingeline.jit import INLINE_OPTIONS, inline
+from hingeline.jit import INLINE_OPTIONS, inline, intrinsic
 
 LANES = 16  # of float32: one cache line
 CACHE_LINE = 64
-
-intrinsic: Callable[[Any], Any] = extending.intrinsic  # its own annotations count the typing context
 
 
 class _LanesType(types.Type):

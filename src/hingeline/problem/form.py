@@ -16,8 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.jit import inline
+from hingeline.matrix.entries import Storage
 from hingeline.matrix.simd import load, store
-from hingeline.matrix.storage import Storage, row_axpy, row_dot
+from hingeline.matrix.storage import row_axpy, row_dot
 
 
 class Form(NamedTuple):

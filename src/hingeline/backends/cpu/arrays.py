@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from hingeline.backends.cpu import evaluation
 from hingeline.backends.cpu.rows import ShardedActiveSet, ShardedRows
@@ -24,7 +25,7 @@ from hingeline.threads import PARALLEL_WORK, Team
 
 
 class Arrays(NamedTuple):
-    X: Any  # an array or a CSR matrix
+    X: Any  # an array, ``Columns`` or a CSR matrix
     labels: np.ndarray  # int32 indices into ``classes``, each of which has some weight
     weights: np.ndarray
     classes: np.ndarray
@@ -33,9 +34,10 @@ class Arrays(NamedTuple):
     def open(self, objective: Objective, team: Team, compress: bool) -> Iterator[Problem]:
         X, labels, weights, classes = self
         form, penalty = objective.parts(len(classes))
-        matrix = without_zeros(as_matrix(X), team) if compress else as_matrix(X)
+        matrix = as_matrix(X, scattered=True)
+        matrix = without_zeros(matrix, team) if compress else matrix
         rows = MemoryRows(form, matrix, labels, weights, team)
-        if not isinstance(X, np.ndarray) and rows.has_repeated_entries():
+        if sparse.issparse(X) and rows.has_repeated_entries():
             rows = MemoryRows(form, matrix := canonical_matrix(X), labels, weights, team)
         sizes = class_counts(labels if weights.min() > 0 else labels[weights > 0])
         total = float(weights.sum())

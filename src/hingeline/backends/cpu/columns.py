@@ -12,7 +12,10 @@ def column_sums(shard: Shard) -> ColumnSums:
 
 
 def class_weights(shard: Shard, n_classes: int) -> np.ndarray:
-    return np.bincount(shard.labels[shard.rows], shard.weights[shard.rows], n_classes)
+    labels, weights = shard.labels[shard.rows], shard.weights[shard.rows]
+    if n_classes == 2:  # bincount is slow when most labels hit the same counter
+        return np.array([weights @ (labels == 0), weights @ (labels == 1)])
+    return np.bincount(labels, weights, n_classes)
 
 
 def unstored(shard: Shard) -> np.ndarray:
@@ -20,8 +23,7 @@ def unstored(shard: Shard) -> np.ndarray:
 
 
 def largest(shard: Shard) -> Peak:
-    values = shard.matrix.storage.values
-    return Peak(np.maximum(float(values.max(initial=0)), -float(values.min(initial=0))))
+    return Peak(np.array(shard.matrix.largest()))
 
 
 def cells_beyond(shard: Shard, limit: np.ndarray) -> list[Cells]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from hingeline.backends.cpu.shard import Shard
 from hingeline.jit import inline, lean_kernel
+from hingeline.matrix.number_formats import bits_of, from_bits
 from hingeline.problem.form import Examples, Form, add_constraint, sign
 from hingeline.problem.sums import Evaluation, Peak
 
@@ -123,7 +124,7 @@ def _flows(
 
 @inline
 def _leading(value: float) -> float:
-    return np.int64(np.float64(value).view(np.int64) & -(2**29)).view(np.float64)
+    return from_bits(bits_of(value) & -(2**29))
 
 
 @lean_kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from hingeline.backends.cpu.shard import Shard
 from hingeline.jit import exact_kernel
-from hingeline.matrix.storage import column, entry, span
+from hingeline.matrix.entries import column, entry, span
 from hingeline.problem.columns import MOST_HEAVY
 from hingeline.problem.form import Examples, Form, sign
 from hingeline.problem.sums import ExactSums

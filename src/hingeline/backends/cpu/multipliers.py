@@ -38,6 +38,7 @@ def freest_constraints(
         kept = np.sort(np.argpartition(freedom, -count)[-count:])
         rows, outputs, alpha, held = rows[kept], outputs[kept], alpha[kept], held[kept]
     X = shard.matrix.stored()[rows] if columns is None else shard.on_columns(columns).take(rows, 0.0)[:, :-1]
+    X = X.astype(np.float64, copy=False)
     labels, weights = shard.labels[rows], shard.weights[rows]
     return [Constraints(shard.first_row + rows, outputs, labels, weights, alpha, held, X)]
 

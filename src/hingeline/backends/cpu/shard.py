@@ -1,7 +1,7 @@
 """Rows in shards, and the one way to compute on them: run a step on each, and add up the small results."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from hingeline.backends.cpu.working_set.constraints import Constraints
 from hingeline.matrix import Matrix
+from hingeline.matrix.entries import Storage
 from hingeline.problem.form import NO_FORM, Examples, Form
 from hingeline.problem.problem import row_work
 from hingeline.problem.subproblem import NO_TERMS, HessianTerms, Smoothing
@@ -29,6 +30,7 @@ class WorkingSetState:
     tallies: np.ndarray = field(default_factory=_UNUSED)
     terms: HessianTerms = NO_TERMS
     packed: Matrix | None = None  # the terms' rows, in their order
+    held: Storage | None = None  # scattered X, with a copy of some listed rows
 
 
 @dataclass
@@ -60,6 +62,16 @@ class Shard:
     @property
     def data(self) -> Examples:
         return Examples(self.matrix.storage, self.labels, self.weights)
+
+    @property
+    def listed_matrix(self) -> Matrix:
+        """The same matrix, for reading the rows of the working set."""
+        held = self.working_set.held
+        return self.matrix if held is None else replace(self.matrix, storage=held)
+
+    @property
+    def listed_data(self) -> Examples:
+        return Examples(self.working_set.held or self.matrix.storage, self.labels, self.weights)
 
     @property
     def row_work(self) -> float:

@@ -44,6 +44,7 @@ class Rounds:
         for call in range(1, tuning.round_calls + 1):
             if not len(order) or problem.team.stopping:
                 break
+            task.hold(order, 1 if self.together else problem.team.size)
             result = self._sweep(task, order, plan, call)
             order, visits = order[: result.rows], visits + result.visits
             if call <= tuning.sizing_sweeps:

@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from hingeline.matrix.columns import holding
+from hingeline.matrix.entries import Scattered
 from hingeline.matrix.simd import LANES, from_panels, to_panels, zero_panels
 from hingeline.problem.form import Form
 from hingeline.solvers.coordinate import coupled, extrapolation, independent
@@ -27,6 +29,12 @@ class Task(ABC):
         self.corrections = np.empty(len(state.norms))  # the size of each row's last correction
         self.model, self.anchors = self._lay_out(state.model), self._lay_out(state.anchors)
         self.centre = None if state.centre is None else self._lay_out(state.centre)
+        self.data = state.data
+
+    def hold(self, order: np.ndarray, parts: int) -> None:
+        """Keep these rows at hand, if X is scattered."""
+        if isinstance(self.data.X, Scattered):
+            self.data = self.data._replace(X=holding(self.data.X, self.state.data.X, order, parts))
 
     @abstractmethod
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
@@ -73,7 +81,7 @@ class IndependentTask(Task):
         self.order = wanted.nonzero()[0].astype(np.uint32)
 
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
-        source = self.state.data, self.form, self.state.norms, self.corrections, self.signs
+        source = self.data, self.form, self.state.norms, self.corrections, self.signs
         return SweepResult(
             *independent.sweep(*source, self.alpha, self.anchors[0], order, model[0], plan, self.state.heavy)
         )
@@ -81,7 +89,7 @@ class IndependentTask(Task):
     def extrapolate(self, order: np.ndarray, share: float) -> None:
         if self.previous is None:
             self.previous = self.alpha.copy()
-        source = self.state.data, self.form, self.signs, self.alpha, self.previous
+        source = self.data, self.form, self.signs, self.alpha, self.previous
         extrapolation.extrapolate_independent(
             *source, order, self.model[0], share, self.state.gain, self.state.heavy
         )
@@ -141,7 +149,7 @@ class CoupledTask(Task):
 
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
         state, scratch = self.state, coupled.Scratch.like(self.anchors)
-        source = state.data, state.form, state.norms, self.corrections, self.rivals
+        source = self.data, state.form, state.norms, self.corrections, self.rivals
         return SweepResult(
             *coupled.sweep(*source, self.alpha, self.anchors, scratch, order, model, plan, state.heavy)
         )
@@ -149,7 +157,7 @@ class CoupledTask(Task):
     def extrapolate(self, order: np.ndarray, share: float) -> None:
         if self.previous is None:
             self.previous = self.alpha.T.copy()
-        source = self.state.data, self.form, self.rivals, self.alpha, self.previous
+        source = self.data, self.form, self.rivals, self.alpha, self.previous
         scratch = coupled.Scratch.like(self.anchors)
         extrapolation.extrapolate_coupled(
             *source, scratch, order, self.model, share, self.state.gain, self.state.heavy

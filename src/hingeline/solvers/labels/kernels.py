@@ -7,6 +7,7 @@ Each kernel writes its sums to the lines of ``out``.
 import numpy as np
 
 from hingeline.jit import lean_kernel
+from hingeline.matrix.entries import column, entry, span
 from hingeline.matrix.simd import (
     greater,
     largest,
@@ -18,7 +19,7 @@ from hingeline.matrix.simd import (
     widened,
     zeros_for,
 )
-from hingeline.matrix.storage import column, entry, prefetch_line, prefetch_row, row_axpy, span
+from hingeline.matrix.storage import prefetch_line, prefetch_row, row_axpy
 from hingeline.problem.form import Examples, Form
 
 _TINY = 1e-100  # of the heavier side: while the other has nothing, this still shows which features are in use

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hingeline.matrix.entries import Csr
 from hingeline.matrix.simd import LANES, zero_panels
-from hingeline.matrix.storage import Csr
 from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings
 from hingeline.solvers.costs import fit_work

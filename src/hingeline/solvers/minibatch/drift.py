@@ -7,7 +7,7 @@ which just one is right is a bet on the iterate, and the bets add up in a CUSUM 
 import numpy as np
 
 from hingeline.jit import inline
-from hingeline.matrix.storage import Storage
+from hingeline.matrix.entries import Storage
 from hingeline.solvers.minibatch.proximal import average_share
 from hingeline.solvers.minibatch.state import Iterates, Method, StepHistory
 from hingeline.solvers.minibatch.wide import score_by_entry

@@ -4,8 +4,8 @@ import numpy as np
 
 from hingeline.jit import inline, lean_kernel
 from hingeline.matrix import Matrix
+from hingeline.matrix.entries import Storage, column, entry, span
 from hingeline.matrix.simd import prefetch
-from hingeline.matrix.storage import Storage, column, entry, span
 from hingeline.solvers.minibatch.state import CENTRE, SQUARES, SUM, WEIGHT, Iterates, Method, StreamStats
 
 _ROUNDING = 1e-12

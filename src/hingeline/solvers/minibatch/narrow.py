@@ -3,7 +3,8 @@
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
-from hingeline.matrix.storage import Storage, prefetch_row, row_axpy, row_dot
+from hingeline.matrix.entries import Storage
+from hingeline.matrix.storage import prefetch_row, row_axpy, row_dot
 from hingeline.solvers.minibatch.moments import centre, second_moment
 from hingeline.solvers.minibatch.proximal import step_size
 from hingeline.solvers.minibatch.state import BatchSums, Method, StepResult, StepSizes, StreamStats

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
-from hingeline.matrix.storage import Storage
+from hingeline.matrix.entries import Storage
 from hingeline.solvers.minibatch.drift import has_drifted
 from hingeline.solvers.minibatch.gradient import to_slopes
 from hingeline.solvers.minibatch.narrow import add_gradient, score_by_class, step_together

@@ -6,7 +6,8 @@ Such rows hardly overlap, so each one's effect is measured alone.
 import numpy as np
 
 from hingeline.jit import inline
-from hingeline.matrix.storage import Storage, column, entry, prefetch_row, row_dot, span
+from hingeline.matrix.entries import Storage, column, entry, span
+from hingeline.matrix.storage import prefetch_row, row_dot
 from hingeline.solvers.minibatch.moments import centre, second_moment
 from hingeline.solvers.minibatch.proximal import move_origin, step_size
 from hingeline.solvers.minibatch.state import BatchSums, Method, StepResult, StepSizes, StreamStats

@@ -12,7 +12,7 @@ from hingeline.problem.subproblem import FREE, STALE, HessianTerms
 def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, dtype: type) -> np.ndarray:
     form, K = shard.form, shard.form.n_outputs
     if shard.working_set.alike and len(blocks) == K > 1:
-        gram = shard.matrix.grams(
+        gram = shard.listed_matrix.grams(
             *_list_terms(shard, blocks[:1], afresh, mark=True).by_output(form), 1, form.bias, dtype
         )
         in_gram, size = shard.working_set.constraints.in_gram, shard.working_set.constraints.stops[0]
@@ -20,10 +20,10 @@ def grams(shard: Shard, blocks: np.ndarray, afresh: np.ndarray, dtype: type) -> 
         return gram.repeat(K, axis=0)
     terms = _list_terms(shard, blocks, afresh, mark=True)
     if not form.coupled:
-        return shard.matrix.grams(*terms.by_output(form), K, form.bias, dtype)
+        return shard.listed_matrix.grams(*terms.by_output(form), K, form.bias, dtype)
     high, low = np.maximum(terms.first, terms.second), np.minimum(terms.first, terms.second)
     groups = high * (high - 1) // 2 + low
-    return shard.matrix.grams(terms.rows, terms.weights, groups, K * (K - 1) // 2, form.bias, dtype)
+    return shard.listed_matrix.grams(terms.rows, terms.weights, groups, K * (K - 1) // 2, form.bias, dtype)
 
 
 def prepare_products(shard: Shard, blocks: np.ndarray, packing: bool) -> np.ndarray:
@@ -32,7 +32,7 @@ def prepare_products(shard: Shard, blocks: np.ndarray, packing: bool) -> np.ndar
     shard.working_set.terms = terms.by_pair() if form.coupled and shard.matrix.is_dense else terms
     shard.working_set.packed = None  # free its memory first
     if packing:
-        shard.working_set.packed = shard.matrix.packed(shard.working_set.terms.rows)
+        shard.working_set.packed = shard.listed_matrix.packed(shard.working_set.terms.rows)
     matrix, terms = _term_rows(shard)
     diagonal = matrix.gram_diagonals(*terms.by_output(form), form.n_outputs, form.bias)
     overflowed = packing and not np.isfinite(diagonal).all()  # a tiny weight can hide a huge row
@@ -59,7 +59,7 @@ def _term_rows(shard: Shard) -> tuple[Matrix, HessianTerms]:
     """Where to read the terms' rows, and the terms with their row numbers there."""
     terms, packed = shard.working_set.terms, shard.working_set.packed
     if packed is None:
-        return shard.matrix, terms
+        return shard.listed_matrix, terms
     return packed, terms._replace(rows=np.arange(len(terms.rows), dtype=np.int32))
 
 

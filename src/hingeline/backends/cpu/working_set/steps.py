@@ -7,6 +7,7 @@ from hingeline.backends.cpu.shard import Shard, WorkingSetState
 from hingeline.backends.cpu.working_set import constraints as kernels
 from hingeline.backends.cpu.working_set import selection, shared_cap
 from hingeline.backends.cpu.working_set.constraints import Constraints
+from hingeline.matrix.columns import holding
 from hingeline.problem.subproblem import (
     ALPHA_SQUARE_SUM,
     DROPPED,
@@ -46,9 +47,9 @@ def select(
     room = most if most < _UNCOUNTED else selection.select(*source, Constraints.empty(form, 0))
     constraints = Constraints.empty(form, room)
     size = selection.select(*source, constraints)
-    shard.working_set = WorkingSetState(
-        leverage, constraints, smoothing, strides is not None and not form.coupled
-    )
+    alike = strides is not None and not form.coupled
+    shard.working_set = WorkingSetState(leverage, constraints, smoothing, alike, held=shard.working_set.held)
+    _hold_rows(shard, blocks)
     sums = _accumulate(shard, blocks, np.zeros(form.n_blocks))
     sums.tallies[:, DROPPED] = size < most
     return sums._replace(At_alpha=At_alpha + sums.At_alpha, alpha_sum=alpha_sum + sums.alpha_sum)
@@ -58,7 +59,9 @@ def set_direction(
     shard: Shard, direction: np.ndarray, lengths: np.ndarray, blocks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     spread = np.zeros(shard.form.n_blocks)
-    kernels.set_direction(shard.data, shard.form, shard.working_set.constraints, blocks, direction, spread)
+    kernels.set_direction(
+        shard.listed_data, shard.form, shard.working_set.constraints, blocks, direction, spread
+    )
     return spread, slopes(shard, lengths, blocks)
 
 
@@ -132,6 +135,15 @@ def _start_on_sample(shard: Shard, strides: np.ndarray) -> np.ndarray:
     return sampled
 
 
+def _hold_rows(shard: Shard, blocks: np.ndarray) -> None:
+    state, X = shard.working_set, shard.matrix.storage
+    if shard.matrix.columns is not None and len(blocks):
+        listed = state.constraints
+        rows = np.concatenate([listed.rows[listed.starts[block] : listed.stops[block]] for block in blocks])
+        parts = shard.matrix.shape[0] // max(1, shard.rows.stop - shard.rows.start)
+        state.held = holding(state.held or X, X, rows, parts)
+
+
 def _project(shard: Shard) -> tuple[float, float] | None:
     """Under Crammer-Singer, project the trial multipliers, and return the sums that go by rows."""
     if not shard.form.shared_cap:
@@ -144,7 +156,7 @@ def _accumulate(shard: Shard, blocks: np.ndarray, predicted: np.ndarray) -> Runn
     At_alpha, alpha_sum = shard.zero_model(), np.zeros(form.n_blocks)
     tallies, worst = np.zeros((form.n_blocks, len(Tally._fields))), np.full(form.n_blocks, -np.inf)
     by_rows = _project(shard)
-    kernels.accumulate(shard.data, form, state.constraints, blocks, predicted, At_alpha, alpha_sum)
+    kernels.accumulate(shard.listed_data, form, state.constraints, blocks, predicted, At_alpha, alpha_sum)
     kernels.tally(form, state.constraints, blocks, state.smoothing, tallies, worst)
     if by_rows is not None:
         tallies[0, LOSS], tallies[0, ALPHA_SQUARE_SUM] = by_rows
@@ -155,5 +167,6 @@ def _accumulate(shard: Shard, blocks: np.ndarray, predicted: np.ndarray) -> Runn
         selection.prune(form, state.constraints, np.array(crowded), state.smoothing, shard.alpha)
         tallies[crowded, SIZE] = (state.constraints.stops - state.constraints.starts)[crowded]
         tallies[crowded, DROPPED], tallies[crowded, FAR] = 1, 0
+        _hold_rows(shard, blocks)
     state.tallies = tallies
     return RunningSums(At_alpha, alpha_sum, tallies, Peak(worst))
