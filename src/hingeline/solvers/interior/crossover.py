@@ -90,8 +90,6 @@ class Face:
         gradient, shortfall = programme.l2 * self.W, self._violations()
         if programme.form.squared:
             shortfall = shortfall - programme.softness * programme.held(self.alpha)
-        elif programme.form.shared_cap:  # its rounding error would be magnified
-            shortfall = shortfall - self._losses(shortfall)
         if self.signs is not None:
             gradient[:, :d] += programme.penalty.l1 * self.signs
         step, change, _ = programme.solve(programme.At(self.alpha), gradient, shortfall)
@@ -104,19 +102,14 @@ class Face:
             self.z = self.programme.violations(self.W)
         return self.z
 
-    def _losses(self, z: np.ndarray) -> np.ndarray:
-        """The hinge's ``xi``, for each cap."""
-        if self.programme.form.shared_cap:
-            z = np.where(self.free, z, -np.inf).max(axis=0)
-        return np.where(self.full, z, 0.0)
-
     def _guess_again(self, old_W: np.ndarray, old_alpha: np.ndarray) -> int:
         programme, form, alpha, self.changes = self.programme, self.programme.form, self.alpha, 0
         z, held, least = self._violations(), programme.held(alpha), _ROUNDING * form.delta
         if form.squared and form.shared_cap:
             z = z - programme.softness * held
         elif self.full is not None:
-            z = z - (xi := self._losses(z))
+            xi = np.where(self.free, z, -np.inf).max(axis=0) if form.shared_cap else z
+            z = z - np.where(self.full, xi, 0.0)
             full = np.where(self.full, xi > -least, held > (1 - _ROUNDING) * programme.cost)
             self.full, self.changes = full, np.count_nonzero(full != self.full)
         free = np.where(self.free, alpha > _CANCELLED * old_alpha, z > least)

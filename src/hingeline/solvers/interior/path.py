@@ -16,6 +16,7 @@ from hingeline.solvers.interior.mehrotra import mehrotra_step
 from hingeline.solvers.interior.programme import Programme
 
 _FIRST_PRODUCT = 1.0  # of each pair, in margins times the mean cost
+_ROOM = 1e-9  # of max_norm: a hard margin's model may yet have to be lengthened
 _HARD_COST = 100.0  # a hard margin starts as would a hinge with this cost, in units of the typical column
 
 
@@ -125,12 +126,22 @@ class Path:
         self.bordered = np.diag(self.thetas[4][:, 0]) - (pulls if len(units) > 1 else np.diag(pulls[0]))
 
     def _keep_bounds(self, found: Any, wanted: Any) -> list[np.ndarray]:
-        normals, radius = self.normals, self.programme.penalty.max_norm
+        normals = self.normals
+        radius = self.programme.penalty.max_norm * (1 - _ROOM * self.programme.form.hard)
         excess = np.vecdot(normals, found[0] + 0.5 * normals) - 0.5 * radius**2
         self.moves[4][:] = change = np.linalg.solve(self.bordered, excess[:, None] + wanted)
         if self.programme.form.coupled:
             return [a + np.tensordot(change[:, 0], b, 1) for a, b in zip(found, self.responses, strict=True)]
         return [a + change * b[0] for a, b in zip(found, self.responses, strict=True)]
+
+    def wanted_At_alpha(self) -> np.ndarray:
+        """The penalty's gradient."""
+        gradient, d = self.programme.l2 * self.W, self.programme.n_weights
+        if self.bounded:
+            gradient[:, :d] += self.nu * self.W[:, :d]
+        if self.l1:
+            gradient[:, :d] += 0.5 * (self.above - self.below)
+        return gradient
 
     def face(self) -> Face:
         """Where the path seems to end: of each pair, the one that fell faster goes to 0 (Tapia, 1980)."""

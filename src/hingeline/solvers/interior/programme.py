@@ -77,6 +77,7 @@ class Programme:
         ``A dW + theta * dalpha + cap_theta * held(dalpha) = shortfall``."""
         if self.form.shared_cap:
             theta = self._by_output(theta, cap_theta + NO_THETA)
+            self.freest = theta.argmin(axis=0), np.arange(theta.shape[1])
         elif self.form.coupled:
             theta = self._by_output(theta + cap_theta, NO_THETA)
         else:
@@ -92,6 +93,8 @@ class Programme:
             beta *= self.signs
             return step, beta, beta
         shortfall, common = self._by_output(-shortfall, 0.0), -np.add.reduce(gradient)
+        if self.form.shared_cap:  # only differences count, and a row's loss would drown them
+            shortfall -= shortfall[self.freest]
         step, beta = self.system.solve(At_alpha - gradient, shortfall, common)
         change = -beta.take(self.rivals)
         return step, change, beta.take(self.own) if self.form.shared_cap else change
@@ -107,16 +110,21 @@ class Programme:
         own = alpha.take(self.rivals) if self.form.coupled else alpha[self.outputs]
         return model[self.outputs][:, self.columns], own * self.weights
 
+    def widened(self, W: np.ndarray) -> np.ndarray:
+        """In the problem's terms."""
+        model = np.zeros(self.problem.model_shape)
+        model[self.outputs[:, None], self.columns] = W
+        return model
+
     def write(self, W: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """Give the rows the nearest feasible multipliers, and return the nearest feasible model."""
-        form, model = self.form, np.zeros(self.problem.model_shape)
+        form, model = self.form, self.widened(W)
         alpha = np.maximum(alpha / self.weights, 0.0)
         if form.cap < np.inf:
             if form.shared_cap:
                 alpha *= form.cap / np.maximum(self.held(alpha), form.cap)
             alpha = np.minimum(alpha, form.cap)
         self.problem.rows.set_multipliers(*np.broadcast_arrays(self.constrained, self.rows), alpha)
-        model[self.outputs[:, None], self.columns] = W
         if self.penalty.bounded:
             lengths, radius = np.linalg.norm(model[:, :-1], axis=1, keepdims=True), self.penalty.max_norm
             model[:, :-1] *= radius / np.maximum(lengths * (1 + 1e-15), radius)

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from hingeline.problem.certificate import Certificate
+from hingeline.problem.columns import largest_columns
+from hingeline.problem.repair import MOST_REPAIRED, repaired
 from hingeline.solvers.base import Settings
 from hingeline.solvers.interior.crossover import Face
 from hingeline.solvers.interior.path import Path
 from hingeline.solvers.interior.programme import Programme
 
 _EXACT = 1e-10
+_LARGEST = 1e100
 _END = 1e-15  # the path's gap from which rounding leaves nothing to gain
 _FAR = 30  # times tol: a certificate that cannot yet end the fit
 _SHORT = 0.01  # the length of a step that gets nowhere
@@ -44,11 +47,23 @@ class Interior:
         certificate, programme = self.certificate, self.programme
         tol, certificate.tol = certificate.tol, min(certificate.tol, _EXACT)  # it allows for rounding by this
         for point in self.points:
-            if certificate.gap > tol and np.abs(point.W).max() + point.alpha.max() < 1e100:
-                certificate.update(programme.write(point.W, point.alpha), self.blocks)
+            if certificate.gap <= tol or not np.abs(point.W).max() + point.alpha.max() < _LARGEST:
+                continue
+            certificate.update(model := programme.write(point.W, point.alpha), self.blocks)
+            if isinstance(point, Path) and len(self.points) > 1 and certificate.gap > tol:
+                self._repair(point, model)
         certificate.tol = tol
         if (final or self.stalled) and certificate.gap >= 1:
             certificate.update(np.zeros(certificate.model.shape), self.blocks)
+
+    def _repair(self, path: Path, model: np.ndarray) -> None:
+        """At the path's end, rounding in the large columns may be all that is left."""
+        programme = self.programme
+        columns = programme.columns[largest_columns(programme.sizes, MOST_REPAIRED)]
+        with repaired(
+            programme.problem, programme.outputs, columns, programme.widened(path.wanted_At_alpha())
+        ):
+            self.certificate.update(model, self.blocks)
 
     def _plan(self, start: np.ndarray | None) -> Iterator[bool]:
         programme, tuning = self.programme, self.tuning
