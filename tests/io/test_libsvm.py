@@ -145,7 +145,7 @@ def fuzz(rounds=4000):
         text = np.frombuffer(seed, np.uint8)[: random.integers(1, 2 * len(seed))].copy()
         text[random.integers(len(text), size=2)] = random.choice(alphabet, 2)
         data = text.tobytes() + b"\n"
-        out = libsvm_scan.Rows.for_text(len(data))
+        out = libsvm_scan.Buffers.for_text(len(data))
         status, _, rows, _ = libsvm_scan.scan(np.frombuffer(data, np.uint8), out)
         expected = reference(data)
         assert (status == libsvm_scan.OK) == (expected is not None), data
@@ -161,7 +161,7 @@ def fuzz(rounds=4000):
 def overrun():
     """Proof that the checks are on: a text without its last line feed."""
     with pytest.raises(IndexError):
-        libsvm_scan.scan(np.frombuffer(b"1 1:1", np.uint8), libsvm_scan.Rows.for_text(9))
+        libsvm_scan.scan(np.frombuffer(b"1 1:1", np.uint8), libsvm_scan.Buffers.for_text(9))
 
 
 def test_fuzzed_text_is_read_rightly_or_refused():

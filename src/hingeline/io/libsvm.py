@@ -34,7 +34,7 @@ _FAULTS = {
 }
 
 
-class Block(NamedTuple):
+class Scanned(NamedTuple):
     """Consecutive rows. Index i is column i of `X`, whatever the file's base."""
 
     X: csr_array
@@ -49,7 +49,7 @@ class _Fault(Exception):
         self.line, self.message = len((text[:position] + b".").splitlines()), message
 
 
-class Counts(NamedTuple):
+class Header(NamedTuple):
     """The first line of an extreme-classification file, whose features count from 0."""
 
     rows: int
@@ -57,13 +57,13 @@ class Counts(NamedTuple):
     labels: int
 
 
-def counts_of(path: Path) -> Counts | None:
+def counts_of(path: Path) -> Header | None:
     with opened(path) as stream:
         match = _COUNTS.match(stream.read(100).removeprefix(codecs.BOM_UTF8))
-    return Counts(*map(int, match.groups())) if match else None
+    return Header(*map(int, match.groups())) if match else None
 
 
-def blocks(path: Path, multilabel: bool | None = False) -> Iterator[Block]:
+def blocks(path: Path, multilabel: bool | None = False) -> Iterator[Scanned]:
     """The file's rows, in order, with sorted indices. `multilabel=None` allows several labels on a row."""
     lines, rows, counts = 0, 0, counts_of(path)
     try:
@@ -94,9 +94,9 @@ def _texts(path: Path) -> Iterator[bytes]:
             text = stream.read(BLOCK_BYTES)
 
 
-def _scanned(texts: Iterator[bytes], several: bool) -> Iterator[Block]:
+def _scanned(texts: Iterator[bytes], several: bool) -> Iterator[Scanned]:
     threads = min(os.cpu_count() or 1, MAX_THREADS)
-    pending: deque[Future[Block]] = deque()
+    pending: deque[Future[Scanned]] = deque()
     scratch = threading.local()  # fresh memory is slow to touch, so each thread reuses its own
     if len(first := list(islice(texts, 2))) < 2:
         yield from (_parse(text, scratch, several) for text in first)
@@ -110,10 +110,10 @@ def _scanned(texts: Iterator[bytes], several: bool) -> Iterator[Block]:
             yield pending.popleft().result()
 
 
-def _parse(text: bytes, scratch: threading.local, several: bool) -> Block:
+def _parse(text: bytes, scratch: threading.local, several: bool) -> Scanned:
     if getattr(scratch, "size", 0) < len(text):
         scratch.size = len(text) * 9 // 8
-        scratch.rows = libsvm_scan.Rows.for_text(scratch.size)
+        scratch.rows = libsvm_scan.Buffers.for_text(scratch.size)
     out = scratch.rows
     status, position, rows, lines = libsvm_scan.scan(np.frombuffer(text, np.uint8), out)
     if status != libsvm_scan.OK:
@@ -128,13 +128,13 @@ def _parse(text: bytes, scratch: threading.local, several: bool) -> Block:
         _refuse_repeats(X, text, out.starts)
     labels, starts = out.labels[:rows], out.starts[:rows]
     if not (is_list := np.isinf(labels)).any():
-        return Block(X, _coded(labels, starts, text), lines)
+        return Scanned(X, _coded(labels, starts, text), lines)
     if not several:
         start = starts[is_list.argmax()]
         raise _Fault(
             text, start, f"{_token(text, start)!r} gives the row several labels, as only multilabel data may"
         )
-    return Block(X, _tags(labels, starts, text), lines)
+    return Scanned(X, _tags(labels, starts, text), lines)
 
 
 def _tags(labels: np.ndarray, starts: np.ndarray, text: bytes) -> Coded:

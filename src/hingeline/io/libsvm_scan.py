@@ -35,7 +35,7 @@ _POWER_WORDS = np.array([entry[:2] for entry in _POWERS], np.uint64)
 _POWER_SHIFTS = np.array([entry[2] for entry in _POWERS])
 
 
-class Rows(NamedTuple):
+class Buffers(NamedTuple):
     """Room for the scanner's output. A row takes at least 2 bytes of text, and a pair 4."""
 
     labels: np.ndarray  # NaN for a row without one, and infinity for one with several
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def for_text(cls, size: int) -> "Rows":
+    def for_text(cls, size: int) -> "Buffers":
         rows, pairs = size // 2 + 1, size // 4 + 1
         offsets = [np.empty(length, np.int32) for length in (rows, rows + 1, pairs)]
         return cls(np.empty(rows), offsets[0], offsets[1], offsets[2], np.empty(pairs))
@@ -183,7 +183,7 @@ def _skip_query(text: np.ndarray, at: int) -> int:
 
 
 @inline
-def _scan_pairs(text: np.ndarray, at: int, out: Rows, count: int) -> tuple[int, int, int]:
+def _scan_pairs(text: np.ndarray, at: int, out: Buffers, count: int) -> tuple[int, int, int]:
     """Append a row's pairs to the `count` so far. Returns the status, the position and the new count."""
     while not _ends_row(_byte(text, at)):
         index, colon = _whole_number(text, at)
@@ -201,7 +201,7 @@ def _scan_pairs(text: np.ndarray, at: int, out: Rows, count: int) -> tuple[int, 
 
 
 @kernel
-def scan(text: np.ndarray, out: Rows) -> tuple[int, int, int, int]:
+def scan(text: np.ndarray, out: Buffers) -> tuple[int, int, int, int]:
     """Fill `out`. Returns the status, the position of the token at fault, and the rows and lines read."""
     at = rows = lines = count = 0
     out.indptr[0] = 0

@@ -114,7 +114,7 @@ def _draw(ax: Axes, model: Parts, X: Any, y: np.ndarray, shown: np.ndarray, inpu
         plane = planes.score_plane(X, scores, labels)
     # One-vs-rest margins bound the scores themselves, which a plane of their differences does not hold.
     with_margins = inputs is not None or not one_vs_rest
-    _frame(ax, plane, reach=0 if inputs else 1.5 * estimator.delta)
+    _frame(ax, plane, radius=0 if inputs else 1.5 * estimator.delta)
     _draw_regions(
         ax,
         plane,
@@ -164,14 +164,14 @@ def _smallest_margins(scores: np.ndarray, own: np.ndarray, one_vs_rest: bool) ->
     return np.where(own, scores, -scores).min(axis=1) if one_vs_rest else leads(scores)[own]
 
 
-def _frame(ax: Axes, plane: planes.Plane, reach: float) -> None:
-    """Show the rows and at least ``reach`` around the origin, but let no far outlier squeeze the rest."""
+def _frame(ax: Axes, plane: planes.Plane, radius: float) -> None:
+    """Show the rows and at least ``radius`` around the origin, but let no far outlier squeeze the rest."""
     for values, limits in zip(plane.points.T, ("xlim", "ylim"), strict=True):
         low, high = np.quantile(values, [0.05, 0.95])
         fence = (high - low) / 2 or np.inf
         low, high = max(values.min(), low - fence), min(values.max(), high + fence)
-        if reach:
-            low, high = min(low, -reach), max(high, reach)
+        if radius:
+            low, high = min(low, -radius), max(high, radius)
         border = (high - low) / 20 or 1.0
         ax.set(**{limits: (low - border, high + border)})
     ax.set(xlabel=plane.x_label, ylabel=plane.y_label)

@@ -7,7 +7,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
-from hingeline.backends.cpu.working_set.constraints import Constraints
+from hingeline.backends.cpu.constraints import Constraints
 from hingeline.matrix import Matrix
 from hingeline.matrix.entries import Storage
 from hingeline.problem.form import NO_FORM, Examples, Form

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hingeline.backends.cpu.constraints import Constraints
 from hingeline.backends.cpu.shard import Shard, WorkingSetState
-from hingeline.backends.cpu.working_set.constraints import Constraints
 from hingeline.problem.subproblem import NO_TERMS
 
 _CONSTRAINT_BYTES = 64

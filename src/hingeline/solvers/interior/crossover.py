@@ -77,11 +77,9 @@ class Face:
     def _factor(self) -> None:
         programme, d, (theta, curvature) = self.programme, self.programme.n_weights, self._proximal
         if self.signs is not None:
-            reach, curvature = (
-                np.maximum(np.abs(self.W[:, :d]), programme.form.delta / programme.sizes),
-                curvature.copy(),
-            )
-            curvature[:, :d] += np.where(self.signs, _PROXIMAL * programme.penalty.l1 / reach, _PINNED)
+            sizes = np.maximum(np.abs(self.W[:, :d]), programme.form.delta / programme.sizes)
+            curvature = curvature.copy()
+            curvature[:, :d] += np.where(self.signs, _PROXIMAL * programme.penalty.l1 / sizes, _PINNED)
         cap_theta = programme.softness if self.full is None else np.where(self.full, np.inf, 0.0)
         programme.factor(curvature, np.where(self.free, theta, np.inf), cap_theta)
 
@@ -116,12 +114,9 @@ class Face:
         self.free, self.changes = free, self.changes + np.count_nonzero(free != self.free)
         if self.signs is not None:
             d, l1 = programme.n_weights, programme.penalty.l1
-            pull, stays = (
-                programme.At(alpha)[:, :d],
-                self.signs * self.W[:, :d] > _CANCELLED * abs(old_W[:, :d]),
-            )
-            signs = np.where(
-                self.signs, self.signs * stays, np.sign(pull) * (abs(pull) > (1 + _CANCELLED) * l1)
-            )
+            At_alpha = programme.At(alpha)[:, :d]
+            stays = self.signs * self.W[:, :d] > _CANCELLED * abs(old_W[:, :d])
+            entering = np.sign(At_alpha) * (abs(At_alpha) > (1 + _CANCELLED) * l1)
+            signs = np.where(self.signs, self.signs * stays, entering)
             self.signs, self.changes = signs, self.changes + np.count_nonzero(signs != self.signs)
         return self.changes

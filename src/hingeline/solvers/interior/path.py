@@ -122,8 +122,8 @@ class Path:
         units = np.eye(K)[:, :, None] if self.programme.form.coupled else np.ones((1, K, 1))
         responses = [self._solve(nothing[0], unit * normals, nothing[1]) for unit in units]
         self.normals, self.responses = normals, [np.array(each) for each in zip(*responses, strict=True)]
-        pulls = np.vecdot(self.responses[0], normals)
-        self.bordered = np.diag(self.thetas[4][:, 0]) - (pulls if len(units) > 1 else np.diag(pulls[0]))
+        products = np.vecdot(self.responses[0], normals)
+        self.bordered = np.diag(self.thetas[4][:, 0]) - (products if len(units) > 1 else np.diag(products[0]))
 
     def _keep_bounds(self, found: Any, wanted: Any) -> list[np.ndarray]:
         normals = self.normals

@@ -24,7 +24,7 @@ class Blocking:
         self.rows, X = rows[places], self.memory.matrix.take(rows, form.bias)[places]
         self.A = constraint_matrix(form, self.outputs, self.memory.labels[self.rows], X).toarray()
 
-    def bend(
+    def correct(
         self, direction: np.ndarray, factor: np.ndarray, model: np.ndarray, smoothing: Smoothing
     ) -> None:
         """Minimise Newton's quadratic plus these constraints' own terms, through the dual of the latter."""
@@ -40,5 +40,5 @@ class Blocking:
         root, failed = lapack.dpotrf(system + np.diag(softness + _GUARD * system.diagonal()))
         if not failed:
             target = solve_triangular(root, overshoots, trans="T", check_finite=False)
-            forces = scipy.optimize.nnls(root, target, maxiter=30 * len(root))[0]
-            direction += (moves @ forces).reshape(direction.shape)
+            bound_multipliers = scipy.optimize.nnls(root, target, maxiter=30 * len(root))[0]
+            direction += (moves @ bound_multipliers).reshape(direction.shape)

@@ -154,7 +154,7 @@ class Newton:
         curvature = Curvature(diagonal + self.form.per_output(sigma)[:, None] * self.damping, rank_one)
         direction = self.hessian.solve(descent, sigma, curvature, sums.tallies, blocks)
         if self.blocking and isinstance(self.hessian, FactoredHessian) and self.hessian.factors:
-            self.blocking.bend(direction, self.hessian.factors[0], self.model, self.phase.smoothing)
+            self.blocking.correct(direction, self.hessian.factors[0], self.model, self.phase.smoothing)
         if self.form.coupled:  # no score notices a shift common to all classes
             unseen = direction if self.problem.penalty.quadratic else direction[:, -1:]
             unseen -= np.add.reduce(unseen) / len(unseen)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hingeline.backends.cpu.working_set.constraints import Constraints, extent, is_far
+from hingeline.backends.cpu.constraints import Constraints, extent, is_far
 from hingeline.jit import lean_kernel
 from hingeline.problem.form import Form
 from hingeline.problem.subproblem import Smoothing

@@ -7,7 +7,7 @@ the derivative is ``I - coupling * 1 1'``.
 
 import numpy as np
 
-from hingeline.backends.cpu.working_set.constraints import Constraints
+from hingeline.backends.cpu.constraints import Constraints
 from hingeline.jit import inline, lean_kernel
 from hingeline.problem.form import Form
 

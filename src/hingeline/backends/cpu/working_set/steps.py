@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from hingeline.backends.cpu import constraints as kernels
 from hingeline.backends.cpu import evaluation
+from hingeline.backends.cpu.constraints import Constraints
 from hingeline.backends.cpu.shard import Shard, WorkingSetState
-from hingeline.backends.cpu.working_set import constraints as kernels
 from hingeline.backends.cpu.working_set import selection, shared_cap
-from hingeline.backends.cpu.working_set.constraints import Constraints
 from hingeline.matrix.columns import holding
 from hingeline.problem.subproblem import (
     ALPHA_SQUARE_SUM,

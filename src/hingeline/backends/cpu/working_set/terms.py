@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hingeline.backends.cpu.working_set.constraints import Constraints, extent, is_free
+from hingeline.backends.cpu.constraints import Constraints, extent, is_free
 from hingeline.jit import lean_kernel
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form, add_row, score
