@@ -11,6 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from hingeline.problem.certificate import Certificate
+from hingeline.problem.columns import largest_columns
 from hingeline.problem.constraints import Constraints, constraint_matrix
 from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
@@ -30,9 +32,13 @@ def _most_repaired(form: Form) -> int:
 
 @contextmanager
 def repaired(
-    problem: Problem, outputs: np.ndarray, columns: np.ndarray, target: np.ndarray
+    problem: Problem,
+    outputs: np.ndarray,
+    columns: np.ndarray,
+    target: np.ndarray,
+    slack: np.ndarray | float = 0.0,
 ) -> Iterator[None]:
-    """Within the block, ``A' alpha`` is near ``target`` in these ascending columns, and is balanced."""
+    """Within the block, ``A' alpha`` is balanced, and within ``slack`` of ``target`` in these columns."""
     form, rows = problem.form, problem.rows
     if not len(columns):
         yield
@@ -42,12 +48,22 @@ def repaired(
     per_row = _MOST_ENTRIES / (len(columns) + 1) / problem.n_rows
     found = Constraints.joined(rows.freest_constraints(outputs, per_row, columns))
     residual = -rows.exact_sums(outputs, np.ones((form.n_outputs, len(problem.classes))), columns).At_alpha
-    residual[outputs, :-1] += _attainable(problem, target[np.ix_(outputs, kept)])
+    low, high = ((target + sign * slack)[np.ix_(outputs, kept)] for sign in (-1, 1))
+    residual[outputs, :-1] += _attainable(problem, np.clip(-residual[outputs, :-1], low, high))
     rows.set_multipliers(found.outputs, found.rows, _least_change(form, found, residual.ravel()))
     try:
         yield
     finally:
         rows.set_multipliers(found.outputs, found.rows, found.alpha)
+
+
+def certify_repaired(certificate: Certificate) -> None:
+    """For a solver that has stalled: rounding in the large columns may be all that spoils its bound."""
+    problem, model, blocks = certificate.problem, certificate.model.copy(), certificate.open_blocks()
+    columns = np.sort(largest_columns(problem.column_moments().mean_square, MOST_REPAIRED))
+    w, (l1, l2, _) = model[:, columns], problem.penalty
+    with repaired(problem, problem.form.outputs_of(blocks), columns, l2 * w + l1 * np.sign(w), l1 * (w == 0)):
+        certificate.update(model, blocks)
 
 
 def _attainable(problem: Problem, target: np.ndarray) -> np.ndarray:

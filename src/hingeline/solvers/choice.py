@@ -9,6 +9,7 @@ import numpy as np
 
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
+from hingeline.problem.repair import certify_repaired
 from hingeline.solvers import costs
 from hingeline.solvers.base import Settings, Solver
 from hingeline.solvers.coordinate.solver import Coordinate
@@ -71,6 +72,8 @@ class HandOver:
     def certify(self, final: bool) -> None:
         current, certificate = self.current, self.certificate
         current.certify(final)
+        if current.stalled and isinstance(current, Interior) and not certificate.closed:
+            certify_repaired(certificate)
         if final or certificate.closed:
             return
         if isinstance(current, Coordinate):
