@@ -32,6 +32,14 @@ def _checked_c(text: str) -> str:
     return text.lower()
 
 
+def _checked_penalty(name: str) -> str:
+    from hingeline.problem.penalty import PENALTIES  # --help does without NumPy
+
+    if name not in PENALTIES:
+        raise typer.BadParameter(f"it must be one of {', '.join(PENALTIES)}.")
+    return name
+
+
 def _checked_threshold(text: str | None) -> float | str | None:
     if text is None or (goal := text.lower().replace("-", "_")) in ("f1", "balanced_accuracy"):
         return text and goal
@@ -129,7 +137,7 @@ def train(
     ] = "weston_watkins",
     delta: Annotated[float, option(_MODEL, "The margin that scores should keep.")] = 1.0,
     penalty: Annotated[
-        Literal["l2", "l1", "elasticnet"], option(_MODEL, "l2, l1 or elasticnet.", metavar="NAME")
+        str, option(_MODEL, "Such as l2, l1 or elasticnet.", metavar="NAME", callback=_checked_penalty)
     ] = "l2",
     l1_ratio: Annotated[float, option(_MODEL, "L1's share of the elastic net.")] = 0.5,
     max_norm: Annotated[

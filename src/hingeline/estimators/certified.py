@@ -93,6 +93,7 @@ class CertifiedClassifier(SolverParameters, CalibratedClassifier):
         for stale in ("held_out_", "threshold_"):  # of an earlier fit by `TableSVM` or the command
             self.__dict__.pop(stale, None)
         self.classes_, self.coef_, self.intercept_, self.scale_, report, self._multipliers = solution
+        self.n_features_in_ = solution.coef.shape[1]
         self.objective_, self.gap_, self.n_iter_ = report.primal, report.gap, report.iterations
         self.converged_, self.report_ = report.status == "converged", report
         if not self.converged_:

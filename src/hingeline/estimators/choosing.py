@@ -18,7 +18,7 @@ from hingeline.estimators.judging import mean_scores
 from hingeline.estimators.linear_svm import LinearSVM
 from hingeline.estimators.linear_svm_cv import LinearSVMCV
 from hingeline.estimators.search import Search, Trial, winner
-from hingeline.estimators.validation import check_features, check_weights, weighted_labels
+from hingeline.estimators.validation import check_weights, weighted_labels
 from hingeline.io.training_set import Encoded
 from hingeline.metrics import THRESHOLD_GOALS
 from hingeline.training import Arrays, fit
@@ -97,7 +97,6 @@ def fit_chosen(
         if solution.coef.any() or best.objective.loss == search.losses[0]:
             break
 
-    check_features(estimator, chosen.X, reset=True)
     estimator.adopt(solution)
     estimator.temperature_ = (
         validation.temperature(winner(measured).scores) if estimator.probability else None

@@ -162,6 +162,8 @@ class MiniBatchSVM(ModelParameters, LinearClassifier):
 
     def _current_method(self) -> Method:
         form, penalty = objective_of(self).parts(len(self.classes_))
+        if not penalty.standard:
+            raise ValueError(f"Minibatch training has no step for penalty={self.penalty!r}. Use LinearSVM.")
         penalty = penalty._replace(l1=float(self.alpha * penalty.l1), l2=float(self.alpha * penalty.l2))
         batch_size = min(int(self.batch_size), 2**31)
         return Method(

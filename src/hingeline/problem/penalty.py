@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas
 
-# The names that users may give, each with L1's share as a function of ``l1_ratio``.
-PENALTIES: dict[str, Callable[[float], float]] = {
-    "l2": lambda _: 0.0,
-    "l1": lambda _: 1.0,
-    "elasticnet": float,
+# The names that users may give, each with the fields of its `Penalty` as a function of ``l1_ratio``.
+PENALTIES: dict[str, Callable[[float], dict[str, float]]] = {
+    "l2": lambda _: {"l1": 0.0, "l2": 1.0},
+    "l1": lambda _: {"l1": 1.0, "l2": 0.0},
+    "elasticnet": lambda ratio: {"l1": ratio, "l2": 1.0 - ratio},
 }
 
 
@@ -22,23 +22,29 @@ class Norms(NamedTuple):
 
 
 class Penalty(NamedTuple):
+    """A new term is a further field, whose default of 0 leaves it out."""
+
     l1: float
     l2: float
     max_norm: float = np.inf
 
     @classmethod
     def of(cls, penalty: str, l1_ratio: float, max_norm: float | None) -> "Penalty":
-        l1 = PENALTIES[penalty](float(l1_ratio))
-        return cls(l1, 1.0 - l1, np.inf if max_norm is None else float(max_norm))
+        radius = np.inf if max_norm is None else float(max_norm)
+        return cls(**PENALTIES[penalty](float(l1_ratio)), max_norm=radius)
 
     @property
     def bounded(self) -> bool:
         return self.max_norm < np.inf
 
     @property
+    def standard(self) -> bool:
+        """Whether ``l1``, ``l2`` and ``max_norm`` say it all. Only Newton solves any other penalty."""
+        return not any(self[3:])
+
+    @property
     def elastic_net(self) -> bool:
-        """Whether ``l1`` and ``l2`` say it all. Any other penalty goes to Newton, through smoothing.py."""
-        return not self.bounded
+        return self.standard and not self.bounded
 
     @property
     def quadratic(self) -> bool:

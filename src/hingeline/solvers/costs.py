@@ -50,7 +50,7 @@ def can_factor(problem: Problem, tuning: Tuning) -> bool:
 
 
 def interior_step_work(problem: Problem, tuning: Tuning) -> float:
-    """The arithmetic in one step of the interior-point method; infinite if its matrices would not fit."""
+    """The arithmetic in one step of the interior-point method; infinite where it cannot be used."""
     form, n = problem.form, int(problem.class_sizes.sum())
     K, width = form.n_outputs, min(problem.n_features, problem.n_entries) + 1
     lines = K - form.coupled
@@ -61,7 +61,7 @@ def interior_step_work(problem: Problem, tuning: Tuning) -> float:
         size, copied = lines * n // form.n_blocks, problem.n_entries
         grams = VECTOR_WORK / 2 * form.n_blocks * size**2
         grams += (K if problem.penalty.l1 else 0.1) * n * n * pair_work(problem)
-    if max(form.n_blocks * size**2, copied) > tuning.interior_budget:
+    if max(form.n_blocks * size**2, copied) > tuning.interior_budget or not problem.penalty.standard:
         return math.inf
     vectors = lines * n * (1 + form.coupled * K / 10) + K * width * (1 if problem.penalty.l1 else 0.2)
     return form.n_blocks * cholesky_work(size) + grams + 6 * K * copied + 8 * VECTOR_WORK * vectors
