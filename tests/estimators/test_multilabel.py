@@ -244,3 +244,12 @@ def test_it_works_in_scikit_learns_tools():
     }
     search = GridSearchCV(MultiLabelSVM(), {"C": [1e-4, 3]}, scoring="f1_micro", cv=2).fit(X, Y)
     assert search.best_params_ == {"C": 3}
+
+
+def test_tuned_thresholds_do_not_flood_the_rows_with_rare_labels():
+    X, _ = tagged(0, n_rows=400)
+    Y = np.zeros((300, 60), int)
+    for label in range(60):  # one to three rows each, by chance
+        Y[np.random.default_rng(label).choice(300, 1 + label % 3), label] = 1
+    predicted = MultiLabelSVM(threshold="f1").fit(X[:300], Y).predict(X[300:])
+    assert predicted.mean() < 3 * Y.mean()

@@ -17,6 +17,7 @@ _FOLDS = 5
 _FOLD_TOL = 1e-3  # held-out scores need no more
 _BINS = 512  # candidate thresholds
 _SMOOTHING = 0.7  # of Silverman's bandwidth: more costs macro F1, and less costs micro F1
+_MOST_PREDICTED = 3  # times as many rows as have the label
 
 
 class Tuned(NamedTuple):
@@ -47,7 +48,9 @@ class PanelTask:
             held_out, converged = self._out_of_fold(trainer, labels)
             for k, label in enumerate(labels):
                 if fits[k].primal > 0:
-                    found[k] = self._tuned(found[k], label, held_out[k], trainer.weights.values)
+                    found[k] = self._tuned(
+                        found[k], label, held_out[k], trainer.weights.values, trainer.form.delta
+                    )
                 found[k] = found[k]._replace(folds_converged=converged)
         return found
 
@@ -73,18 +76,24 @@ class PanelTask:
                     line[held] = np.sign(fit.intercept) * trainer.form.delta
         return scores, converged
 
-    def _tuned(self, tuned: Tuned, label: Label, scores: np.ndarray, weights: np.ndarray) -> Tuned:
+    def _tuned(
+        self, tuned: Tuned, label: Label, scores: np.ndarray, weights: np.ndarray, delta: float
+    ) -> Tuned:
         real = weights > 0
         sides, scores, weights = label.sides(len(weights))[real], scores[real], weights[real]
         if self.thresholds:
-            tuned = tuned._replace(threshold=f1_threshold(scores, sides, weights))
+            tuned = tuned._replace(threshold=f1_threshold(scores, sides, weights, delta))
         if self.temperatures:
             tuned = tuned._replace(temperature=fit_temperature(scores, sides, weights * label.factors[sides]))
         return tuned
 
 
-def f1_threshold(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray) -> float:
-    """The threshold with the best F1 once the scores are blurred, since a rare label's own best is noise."""
+def f1_threshold(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray, delta: float) -> float:
+    """The threshold with the best F1 once the scores are blurred, since a rare label's own best is noise.
+
+    A label that is ranked badly has its best F1 on nearly every row, which would drown the others. So the
+    rows predicted are limited, and a label with no hit among them must score well above its usual -delta.
+    """
     own, own_weights = scores[sides == 1], weights[sides == 1]
     low, high = float(scores.min()), float(scores.max())
     if not high - low > 1e-9 * max(abs(low), abs(high)):
@@ -95,7 +104,11 @@ def f1_threshold(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray) -> 
     width = _SMOOTHING * spread * len(own) ** -0.2 * _BINS / (high - low)  # in bins
     blurred = gaussian_filter1d(np.array(counts), max(width, 0.1))
     predicted, right = blurred[:, ::-1].cumsum(axis=1)[:, ::-1]
-    f1 = right / (predicted + own_weights.sum())
+    rows, hits = np.array(counts)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    allowed = rows <= _MOST_PREDICTED * own_weights.sum()
+    if not hits[allowed].any():
+        return max(high, -delta / 2)
+    f1 = allowed * right / (predicted + own_weights.sum())
     best = (f1 >= (1 - 1e-9) * f1.max()).nonzero()[0]
     return float(bins[best[len(best) // 2]])
 
