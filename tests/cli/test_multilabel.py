@@ -159,6 +159,18 @@ def test_these_formats_are_multilabel_unless_told_otherwise(tmp_path, model, nam
     assert facts("evaluate", model, path)["accuracy"] == 1
 
 
+def test_doubtful_lists_are_pointed_out(tmp_path, model):
+    path = written(tmp_path / "a.svm", "1 1:1\n2 2:1\n1,2 3:1\n")
+    assert "line 3" in (message := refusal("train", path, "-o", model))
+    assert "--multilabel" in message
+    assert facts("train", path, "--multilabel", "-o", model)["multilabel"]
+    for labels, is_list in ((["a", "a|b", "b|c", "c"], True), (["Lyon, FR", "Nice, FR", "Rome"], False)):
+        path = table(tmp_path / "a.csv", x=np.arange(4 * len(labels)) % 5, y=labels * 4)
+        assert (
+            "--tag-separator" in run("train", path, "--target", "y", *PLAIN, "-o", model).stderr
+        ) == is_list
+
+
 def test_what_does_not_apply_is_refused(tmp_path, model):
     path = written(tmp_path / "a.txt", "".join(f"{n},{n + 1} {n + 1}:1\n" for n in range(120)))
     for options, message in {

@@ -73,6 +73,8 @@ def print_training(result: dict[str, Any], trained: "Trained") -> None:
         print_held_out(trained.estimator)
     elif "training_accuracy" in result:
         print_table("Quality: how well the model predicts", _quality(result))
+    else:
+        print("Out of core no rows are held out. To measure the model, run hingeline evaluate on other rows.")
 
 
 def _data(result: dict[str, Any], encoder: "Encoder | None") -> list[tuple[str, str]]:

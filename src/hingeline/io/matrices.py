@@ -1,6 +1,6 @@
 """Files that hold a ready matrix: LIBSVM and .npz."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,14 @@ def aligned(X: Any, n_features: int, index_base: int, path: Path) -> tuple[Any, 
     return csr_of(X.data, X.indices, X.indptr, n_features), unseen
 
 
+def _refuse_lone_list(path: Path) -> None:
+    """One row with several labels may be a slip. Reading the file as classes finds its line."""
+    try:
+        deque(() if libsvm.counts_of(path) else libsvm.blocks(path, multilabel=False), maxlen=0)
+    except ValueError as error:
+        raise ValueError(f"{error} No other row has several: correct it, or pass --multilabel.") from None
+
+
 class MatrixSet(TrainingSet):
     def __init__(self, paths: list[Path], options: ReadOptions, keep: bool, progress: Progress) -> None:
         """The index base is 0 if any shard has an index 0. `keep` saves `whole` a second reading."""
@@ -52,6 +60,7 @@ class MatrixSet(TrainingSet):
         self._counts: Counter[str] = Counter()
         self._width, self._has_index_0, self.dtype = 0, False, "float32"
         unlabelled = dict.fromkeys(paths, 0)
+        several: Counter[Path] = Counter()  # rows with more than one label
         for path in paths:
             if (format_of(path, options) == "libsvm") != self.is_sparse:
                 raise ValueError(f"{paths[0]} and {path} have different formats.")
@@ -62,7 +71,11 @@ class MatrixSet(TrainingSet):
             for X, labels in matrix_blocks(path, options):
                 self._scan(path, X, labels, keep)
                 unlabelled[path] += int((labels.codes < 0).sum())
+                if labels.indptr is not None and (found := np.count_nonzero(np.diff(labels.indptr) > 1)):
+                    several[path] += int(found)
                 progress(sum(self.rows.values()))
+        if options.multilabel is None and several.total() == 1:
+            _refuse_lone_list(*several)
         if not self.is_multilabel:  # where a row without labels is a row like any other
             self.rows = {path: rows - unlabelled[path] for path, rows in self.rows.items()}
             self.skipped = sum(unlabelled.values())

@@ -47,6 +47,8 @@ class TableSet(TrainingSet):
         for shard in shards:
             self._scan(shard, counts, keep, progress)
         assert self._stats is not None, "every table has a batch"
+        if reading.multilabel is not False and not reading.tag_separator:
+            _warn_of_joined_tags(counts)
         if self.is_multilabel:
             self.labels = Labels.from_tags(counts, f"Column {target!r}")
         else:
@@ -168,6 +170,19 @@ def _warn_of_odd_labels(labels: list[str], exact: bool) -> None:
         else:
             advice = f"It differs from the label {twin!r} only in its spelling."
         warnings.warn(f"The label {label!r} is kept as a class. {advice}", stacklevel=1)
+
+
+def _warn_of_joined_tags(labels: Counter[str]) -> None:
+    """Labels like 'a|b' beside 'a' are most likely lists."""
+    for mark in ",|;":
+        joined = [label for label in labels if mark in label]
+        lists = [label for label in joined if any(part.strip() in labels for part in label.split(mark))]
+        if len(lists) >= max(2, len(joined) / 2):
+            warnings.warn(
+                f"{lists[0][:60]!r} is read as one label. If it is a list of tags, "
+                f"pass --tag-separator '{mark}'.",
+                stacklevel=1,
+            )
 
 
 def _warn_of_lone_ends(ends: dict[str, str], counts: Counter[str]) -> None:
