@@ -9,13 +9,14 @@ import numpy as np
 
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.columns import measure
-from hingeline.problem.outliers import OUTLYING
+from hingeline.problem.outliers import OUTLYING, Outliers
 from hingeline.problem.problem import Problem
 from hingeline.problem.repair import repaired
 from hingeline.problem.walls import Walls
 from hingeline.solvers.run import Minimise, Run
 
-_LIGHT = 0.01  # of the mean weight: a lighter row needs a larger cell to stay a wall
+_LIGHT = 0.01  # of the mean weight
+_IDLE = 0.03  # of the size at which a column's values start to outweigh the penalty
 _FELT = 0.03  # of the error in one column of A' alpha that would use up the tolerance
 
 
@@ -25,14 +26,14 @@ def minimise_moderated(
     problem, outliers, status = certificate.problem, certificate.problem.outliers, "precision"
     assert outliers is not None
     tuning, rows, tried = run.settings.tuning, problem.rows, np.empty(0)
-    light = np.maximum(_LIGHT * problem.row_weight / outliers.weights, 1.0)
+    extra = _allowances(problem, outliers)
     for size, spread in [*tuning.moderations, (np.inf, 1.0)]:
-        moderation, blocks = outliers.moderation(size * light, spread), certificate.open_blocks()
+        moderation, blocks = outliers.moderation(size * extra, spread), certificate.open_blocks()
         if len(tried) and (moderation < 2 * tried).all() and size < np.inf:
             continue
         outliers.moderate(rows, tried := moderation)
         try:
-            part = certificate.of(_moderated(problem, size * spread * light.max()))
+            part = certificate.of(_moderated(problem, size * spread * extra.max()))
             part.tol *= tuning.moderated_share
             rows.swap_certified()
             status = minimise(part, start)
@@ -46,6 +47,13 @@ def minimise_moderated(
             break
         start = part.model
     return run.limit() or ("precision" if status == "converged" else status)
+
+
+def _allowances(problem: Problem, outliers: Outliers) -> np.ndarray:
+    """How much larger each row's cells must stay, if the row is light or the column too small to matter."""
+    loss, typical = problem.form.C * problem.total_weight, outliers.limit[outliers.largest[1]] / OUTLYING
+    idle = _IDLE * max(problem.penalty.l1 / loss, (problem.penalty.l2 / loss) ** 0.5)
+    return np.maximum(_LIGHT * problem.row_weight / outliers.weights, 1.0) * np.maximum(idle / typical, 1.0)
 
 
 def _moderated(problem: Problem, size: float) -> Problem:
