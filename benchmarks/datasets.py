@@ -60,7 +60,7 @@ _STANDS_IN_FOR = {
     "breast_cancer": ("spam", "leukemia"),
     "generated_table": ("a9a", "adult_raw", "skin"),
     "digits": ("banking77_minilm", "dna", "fashion_mnist", "letter", "shuttle"),
-    "generated_reviews": ("imdb",),
+    "generated_reviews": ("imdb", "debian_depends"),
     "generated_topics": ("clinc150", "news20", "news20_bigram", "reuters"),
 }
 STAND_INS = {real: built_in for built_in, reals in _STANDS_IN_FOR.items() for real in reals}
@@ -106,6 +106,14 @@ def _read(folder: Path | None, name: str, parts: list[str]) -> list[Data]:
         X, y = BUILT_IN[name]()
         X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0, stratify=y)
         return [Data(X_train, y_train), Data(X_test, y_test)][: len(parts)]
+    if (tagged := Path(folder or "") / "multilabel" / f"{name}.npz").exists():  # its commonest label
+        with np.load(tagged) as arrays:
+            label = np.bincount(arrays["Y_train_indices"]).argmax()
+            columns = [stored_matrix(arrays, f"Y_{part}")[:, label].toarray().ravel() for part in parts]
+            return [
+                Data(stored_matrix(arrays, f"X_{part}"), y.astype(np.int64))
+                for part, y in zip(parts, columns, strict=True)
+            ]
     with np.load(Path(folder or "") / f"{name}.npz") as arrays:
         return [
             Data(stored_matrix(arrays, f"X_{part}"), arrays[f"y_{part}"].astype(np.int64)) for part in parts

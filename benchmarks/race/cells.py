@@ -129,6 +129,7 @@ def _family() -> Iterator[Cell]:
 
 def _wider() -> Iterator[Cell]:
     yield from _with_both_losses(Cell("dna"), Cell("leukemia"), Cell("letter"), Cell("shuttle"), Cell("skin"))
+    yield from _with_both_losses(Cell("debian_depends"))
     for C in (0.01, 100.0):
         yield from _with_both_losses(*(cell.solving(C=C) for cell in (ADULT, IMDB, Cell("reuters"))))
     yield from _with_both_losses(

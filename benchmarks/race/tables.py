@@ -1,7 +1,7 @@
 """Results as the rows and sentences of the benchmark page."""
 
 import math
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 from benchmarks.measure import duration, megabytes, rounded
@@ -86,9 +86,11 @@ def summary(results: list[Result]) -> str:
     if not judged:
         return "No cell has both a converged fit and peer times."
     least, worst = min(judged, key=lambda pair: pair[0])
+    middle = Lead(median(min(known.ratio, MOST_COUNTED) for known, _ in judged), False)
     counts = [sum(known.ratio >= bar for known, _ in judged) for bar in (1, 2, 3)]
     text = (
-        f"Geometric mean **{mean_lead(results)}**, counting no cell as more than {MOST_COUNTED}x. "
+        f"Geometric mean **{mean_lead(results)}** and median **{middle}**, counting no cell as more than "
+        f"{MOST_COUNTED}x. In {sum(known.at_least for known, _ in judged)} no peer finished, so its cap counts. "
         f"Of {len(results)} cells, Hingeline wins {counts[0]}: "
         f"{counts[1]} by 2x or more, {counts[2]} by 3x or more. "
         f"The least is {least}, on {worst['data']}, {worst['problem']}."
