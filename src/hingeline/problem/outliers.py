@@ -16,6 +16,7 @@ from hingeline.problem.sums import Cells, ColumnSums
 
 OUTLYING = 1e4  # times its column's typical size
 _FEW = 2  # non-zeros in a column
+_SMALLEST_COLUMN = 100  # times its own size: so far may the other columns' size excuse a cell
 _SAMPLE = 1000  # columns
 _MOST_ROUNDS = 4  # hiding the largest cells may bring the next largest to light
 
@@ -78,6 +79,8 @@ def find_outliers(
     limit, cells = np.full(len(typical), np.inf), None
     for _ in range(_MOST_ROUNDS):
         beyond = sums.largest.values > OUTLYING * typical
+        if beyond.any():  # a standardised rare indicator is far beyond its zeros, but not beyond a row
+            beyond &= sums.largest.values > OUTLYING * np.minimum(_usual(typical), _SMALLEST_COLUMN * typical)
         if not beyond.any():
             break
         limit = np.where(beyond, OUTLYING * typical, limit)
@@ -98,7 +101,12 @@ def typical_sizes(sums: ColumnSums, n_rows: int) -> np.ndarray:
     logs = np.where(sums.nonzeros > 1, (sums.log_sum - top) / np.maximum(sums.nonzeros - 1, 1), top) + 0.5
     few = sums.nonzeros <= min(_FEW, n_rows / 3)
     if few.any():  # these cells may all be outliers, so the other columns are their measure
-        others = logs[~few][:: 1 + len(logs) // _SAMPLE]
-        usual = np.sort(others)[int(0.9 * len(others))] if len(others) else 0.0
+        usual = _usual(logs[~few]) if not few.all() else 0.0
         logs[few] = np.where(sums.nonzeros > 0, np.minimum(logs, usual), usual)[few]
     return np.exp2(logs)
+
+
+def _usual(sizes: np.ndarray) -> float:
+    """A size that few columns exceed."""
+    sample = np.sort(sizes[:: 1 + len(sizes) // _SAMPLE])
+    return float(sample[int(0.9 * len(sample))])
