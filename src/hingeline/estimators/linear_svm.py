@@ -52,7 +52,7 @@ class LinearSVM(CertifiedClassifier):
     tol : float, default=1e-4
         The relative duality gap at which to stop.
     max_iter : int, default=None
-        Newton steps or rounds of coordinate sweeps. ``None`` is a bound that suits the solver.
+        A solver's steps, or rounds of sweeps. ``None`` is a bound that suits the solver.
     max_time : float, default=None
         In seconds.
     solver : {"auto", "newton", "coordinate"}, default="auto"

@@ -22,7 +22,7 @@ def small_problem(data: Arrays, objective: Objective, team: Team) -> Problem:
     form, penalty = objective.parts(len(classes))
     X = _float_copy(data.X)
     rows = SmallRows(form, X, matrix := as_matrix(X), labels, weights, team)
-    sizes, extent = np.bincount(labels.take(rows.real)), (*X.shape, matrix.size, matrix.is_dense)
+    sizes, extent = np.bincount(labels.take(rows.real)), (*matrix.shape, matrix.size, matrix.is_dense)
     return Problem(form, penalty, rows, team, classes, sizes, float(np.add.reduce(weights)), *extent)
 
 

@@ -14,6 +14,7 @@ from hingeline.solvers.interior.programme import Programme
 _PROXIMAL = 1e-9  # relative: holds the unknowns where the equations leave them free
 _ROUNDING = 1e-11  # relative: a smaller excess changes no guess
 _CANCELLED = 1e-9  # of a number's former size: what is left counts as 0
+_SCALED = 1e-6  # by which a certificate may have lowered the multipliers at their cap
 _PINNED = 1e100  # the curvature of a weight that stays 0
 
 
@@ -33,7 +34,7 @@ class Face:
         """The guess that a model and its multipliers suggest."""
         form = programme.form
         free = alpha > 0 if alpha.any() else programme.violations(W) > 0
-        full = programme.held(alpha) >= (1 - _ROUNDING) * programme.cost if form.cap < np.inf else None
+        full = programme.held(alpha) >= (1 - _SCALED) * programme.cost if form.cap < np.inf else None
         signs = np.sign(W[:, : programme.n_weights]) if programme.penalty.l1 else None
         return cls(programme, W, alpha, free, full, signs)
 
@@ -109,14 +110,14 @@ class Face:
             xi = np.where(self.free, z, -np.inf).max(axis=0) if form.shared_cap else z
             z = z - np.where(self.full, xi, 0.0)
             full = np.where(self.full, xi > -least, held > (1 - _ROUNDING) * programme.cost)
-            self.full, self.changes = full, np.count_nonzero(full != self.full)
+            self.full, self.changes = full, int(np.count_nonzero(full != self.full))
         free = np.where(self.free, alpha > _CANCELLED * old_alpha, z > least)
-        self.free, self.changes = free, self.changes + np.count_nonzero(free != self.free)
+        self.free, self.changes = free, self.changes + int(np.count_nonzero(free != self.free))
         if self.signs is not None:
             d, l1 = programme.n_weights, programme.penalty.l1
             At_alpha = programme.At(alpha)[:, :d]
             stays = self.signs * self.W[:, :d] > _CANCELLED * abs(old_W[:, :d])
             entering = np.sign(At_alpha) * (abs(At_alpha) > (1 + _CANCELLED) * l1)
             signs = np.where(self.signs, self.signs * stays, entering)
-            self.signs, self.changes = signs, self.changes + np.count_nonzero(signs != self.signs)
+            self.signs, self.changes = signs, self.changes + int(np.count_nonzero(signs != self.signs))
         return self.changes

@@ -124,7 +124,8 @@ class Programme:
             if form.shared_cap:
                 alpha *= form.cap / np.maximum(self.held(alpha), form.cap)
             alpha = np.minimum(alpha, form.cap)
-        self.problem.rows.set_multipliers(*np.broadcast_arrays(self.constrained, self.rows), alpha)
+        everywhere = np.zeros(alpha.shape, np.intp)
+        self.problem.rows.set_multipliers(self.constrained + everywhere, self.rows + everywhere, alpha)
         if self.penalty.bounded:
             lengths, radius = np.linalg.norm(model[:, :-1], axis=1, keepdims=True), self.penalty.max_norm
             model[:, :-1] *= radius / np.maximum(lengths * (1 + 1e-15), radius)

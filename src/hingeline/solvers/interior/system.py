@@ -72,7 +72,7 @@ class System:
         diagonal[grounded] *= _GROUNDED
         np.einsum("kjlj->klj", matrix.reshape(K, width, K, width))[...] -= self.shares[:, None] * curvature
 
-    def solve(self, force: np.ndarray, shortfall: np.ndarray, common: Any) -> tuple[np.ndarray, np.ndarray]:
+    def solve(self, force: np.ndarray, shortfall: np.ndarray, common: Any) -> tuple[np.ndarray, ...]:
         """``common`` is the force's sum over coupled outputs, without the rounding errors of ``A' alpha``."""
         split = self.split
         if not split:
