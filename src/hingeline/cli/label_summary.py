@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hingeline.cli.terminal import counted, percent, print_table
+from hingeline.cli.terminal import counted, percent, print_classes, print_table
 from hingeline.estimators.label_figures import commonest, label_advice, rank_table
 from hingeline.estimators.parts import SPLITS
 
@@ -24,12 +24,8 @@ def print_evaluation(result: dict[str, Any]) -> None:
     print_table(f"Quality on {counted(result['rows'], 'row')}", _f1(result), align="right")
     _print_ranks("Each row's best labels", result)
     entries = [result["per_label"][k] for k in commonest(result, _LISTED)]
-    rows = [
-        (each["label"], *(percent(each[key]) for key in ("precision", "recall", "f1")), f"{each['rows']:,}")
-        for each in entries
-    ]
-    title = "By label" if len(rows) == len(result["per_label"]) else "The commonest labels (--json has all)"
-    print_table(title, rows, ("label", "precision", "recall", "F1", "rows"), "right")
+    is_all = len(entries) == len(result["per_label"])
+    print_classes("By label" if is_all else "The commonest labels (--json has all)", entries)
 
 
 def _f1(result: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:

@@ -70,12 +70,7 @@ def _within(batches: Iterator[Encoded], path: Path, rows: range, size: int, most
         end = min(rows.stop - done, len(batch.y))
         for start in range(max(rows.start - done, 0), end, most):
             part = slice(start, min(start + most, end))
-            is_whole = part == slice(0, len(batch.y))
-            yield (
-                batch
-                if is_whole
-                else Encoded._make(None if field is None else field[part] for field in batch)
-            )
+            yield batch if part == slice(0, len(batch.y)) else batch.part(part)
         done += len(batch.y)
         if rows.stop <= done and rows.stop < size:
             return

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hingeline.cli.label_summary import print_held_out
-from hingeline.cli.terminal import counted, percent, print_table
+from hingeline.cli.terminal import counted, percent, print_classes, print_table
 from hingeline.estimators.parts import SPLITS, advice, parts
 from hingeline.io.names import listing
 
@@ -135,15 +135,7 @@ def print_evaluation(result: dict[str, Any]) -> None:
     overall = [*_figures(result), ("always the commonest class", percent(result["baseline"]))]
     overall += [("threshold", f"{result['threshold']:.4g}")] if result["threshold"] else []
     print_table(f"Quality on {counted(result['rows'], 'row')}", overall, align="right")
-    classes = [
-        (
-            entry["label"],
-            *(percent(entry[key]) for key in ("precision", "recall", "f1")),
-            f"{entry['rows']:,}",
-        )
-        for entry in result["per_class"]
-    ]
-    print_table("By class", classes, ("label", "precision", "recall", "F1", "rows"), "right")
+    print_classes("By class", result["per_class"])
     _print_confusion(result["labels"], np.array(result["confusion"]))
 
 

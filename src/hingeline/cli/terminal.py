@@ -57,6 +57,12 @@ def print_table(
     print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
 
 
+def print_classes(title: str, entries: Iterable[dict[str, Any]]) -> None:
+    shares = ("precision", "recall", "f1")
+    rows = [(each["label"], *(percent(each[key]) for key in shares), f"{each['rows']:,}") for each in entries]
+    print_table(title, rows, ("label", "precision", "recall", "F1", "rows"), "right")
+
+
 def print_json(result: dict[str, Any]) -> None:
     """Strict JSON has no infinity, so an infinite value is null."""
     finite = {key: None if value in (math.inf, -math.inf) else value for key, value in result.items()}

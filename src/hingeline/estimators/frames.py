@@ -50,12 +50,8 @@ def with_column(batch: Batch, values: Any, role: str) -> tuple[Batch, str]:
     added = frame_batch({name: values})
     while batch.has(name) and not (own and batch.columns.get(name) == added.columns.get(name)):
         added = frame_batch({(name := name + "'"): values})
-    return replace(
-        batch,
-        columns=batch.columns | added.columns,
-        types=batch.types | added.types,
-        lists=batch.lists | added.lists,
-    ), name
+    merged = {key: getattr(batch, key) | getattr(added, key) for key in ("columns", "types", "lists")}
+    return replace(batch, **merged), name
 
 
 @contextmanager

@@ -65,11 +65,8 @@ def _folds(rows: Encoded, related: Related, choices: Choices, seed: int) -> tupl
 
 def _affordable(rows: Encoded, folds: list[Fold], choices: Choices) -> int:
     """How many folds are scored. `size` counts only the stored values of a sparse X."""
-    return (
-        len(folds)
-        if choices.cv
-        else int(np.clip(_WORK // max(rows.X.size * rows.y.shape[1], 1), 1, len(folds)))
-    )
+    affordable = _WORK // max(rows.X.size * rows.y.shape[1], 1)
+    return len(folds) if choices.cv else int(np.clip(affordable, 1, len(folds)))
 
 
 def _search(trial: Any, rows: Encoded, folds: list[Fold], choices: Choices) -> dict[float, dict[int, float]]:
@@ -130,5 +127,5 @@ def _fit(estimator: Any, rows: Encoded, threshold: float | str | None) -> None:
 
 
 def _score(trial: Any, rows: Encoded, fold: Fold, scorecard: LabelScorecard, threshold: Any) -> None:
-    _fit(trial, Encoded._make(None if part is None else part[fold.train] for part in rows), threshold)
+    _fit(trial, rows.part(fold.train), threshold)
     scorecard.add(trial, rows.X[fold.test], rows.y[fold.test])

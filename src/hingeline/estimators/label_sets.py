@@ -92,8 +92,5 @@ def _from_lists(Y: Any, kind: str | None) -> tuple[sparse.csc_array, np.ndarray,
     if even and kind != "lists" and set(names.tolist()) <= {0, 1}:
         return _from_matrix(names[columns].reshape(len(rows), -1)), np.arange(lengths[0]), "dense"
     places = np.repeat(np.arange(len(rows)), lengths), columns
-    return (
-        sparse.csc_array((np.ones(len(cells), bool), places), shape=(len(rows), len(names))),
-        names,
-        "lists",
-    )
+    matrix = sparse.csc_array((np.ones(len(cells), bool), places), shape=(len(rows), len(names)))
+    return matrix, names, "lists"

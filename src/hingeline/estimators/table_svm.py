@@ -144,8 +144,7 @@ class TableSVM(ClassifierMixin, BaseEstimator):
 
     def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """Each row's ``k`` best classes in order, and their scores."""
-        features = self.transform(X)
-        return tuple(self.estimator_.top_k(features, k))
+        return self._ask("top_k", X, k)
 
     @_estimator_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -204,9 +203,9 @@ class TableSVM(ClassifierMixin, BaseEstimator):
             return getattr(self.estimator_, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    def _ask(self, method: str, X: Any) -> Any:
+    def _ask(self, method: str, X: Any, *arguments: Any) -> Any:
         features = self.transform(X)
-        return getattr(self.estimator_, method)(features)
+        return getattr(self.estimator_, method)(features, *arguments)
 
     def _reading(self) -> ReadOptions:
         separator = self.encoder_.tag_separator if "encoder_" in vars(self) else None

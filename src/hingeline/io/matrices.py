@@ -96,11 +96,10 @@ class MatrixSet(TrainingSet):
 
     def _encoded(self, X: Any, labels: list[Coded], path: Path) -> Encoded:
         X, _ = aligned(X.astype(self.dtype, copy=False), self.n_features, self.index_base, path)
-        y = self._y(labels)
-        if self.skipped:
-            rows = np.flatnonzero(np.concatenate([part.codes for part in labels]) >= 0)
-            X, y = X[rows], y[rows]
-        return Encoded(X, y, None)
+        rows = Encoded(X, self._y(labels), None)
+        if not self.skipped:
+            return rows
+        return rows.part(np.flatnonzero(np.concatenate([part.codes for part in labels]) >= 0))
 
     def _scan(self, path: Path, X: Any, labels: Coded, keep: bool) -> None:
         self._counts.update(labels.counts())

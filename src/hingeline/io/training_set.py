@@ -20,6 +20,9 @@ class Encoded(NamedTuple):
     y: Any  # the labels' values or, for multilabel data, a 0/1 CSR array of rows by labels
     weights: np.ndarray | None
 
+    def part(self, rows: slice | np.ndarray) -> "Encoded":
+        return Encoded._make(None if field is None else field[rows] for field in self)
+
 
 class TrainingSet(ABC):
     """Every shard is encoded alike. Unless it keeps its rows, this is small, and can be sent to workers."""

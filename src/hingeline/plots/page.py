@@ -54,6 +54,14 @@ def cards(figures: dict[str, Any]) -> Markup:
     return tag("dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in figures.items()))
 
 
+def chips(texts: Iterable[str]) -> Markup:
+    return tag("div", *(tag("code", text) for text in texts), class_="chips")
+
+
+def beside(*columns: Iterable[Markup]) -> Markup:
+    return tag("div", *(tag("div", *column) for column in columns), class_="beside")
+
+
 def section(heading: str, explanation: str, *content: Markup) -> Markup:
     return tag("section", tag("h2", heading), tag("p", explanation), *content)
 
@@ -89,8 +97,5 @@ def picture(description: str, draw: Callable[[Figure], Any], height: float = 3.6
         figure = Figure(figsize=(WIDTH, height), layout="constrained")
         draw(figure)
         figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
-    return tag(
-        "img",
-        alt=description,
-        src=f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}",
-    )
+    source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
+    return tag("img", alt=description, src=source)

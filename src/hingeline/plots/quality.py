@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.estimators.parts import SPLITS, advice
-from hingeline.plots.page import Markup, cards, picture, section, table, tag
+from hingeline.plots.page import Markup, beside, cards, picture, section, table, tag
 from hingeline.plots.ranking import draw_curves
 
 MOST_IN_MATRIX = 14  # with more classes the confusion matrix gives way to a list of the commonest mistakes
@@ -19,34 +19,33 @@ _CLASSES_LISTED = 15  # the others are a click away
 
 
 def held_out_section(result: dict[str, Any], giveaways: list[str], loss: str, in_full: bool) -> Markup:
-    folds = f"{result['folds']} folds" if result["folds"] > 1 else "one fold"
-    warnings = [
-        tag(
-            "p",
-            f"The column {name!r} alone gives the label. If it will not be known when you predict, "
-            "these figures are too good: leave it out.",
-            class_="warning",
-        )
+    leaks = (
+        f"The column {name!r} alone gives the label. If it will not be known when you predict, "
+        "these figures are too good: leave it out."
         for name in giveaways[:5]
-    ]
+    )
     return section(
         "Quality on held-out rows",
-        f"What to expect on new data. Each row was scored by a model that was chosen and fitted without it: "
-        f"{folds}, {SPLITS[result['split']]}. The baseline always answers with the commonest class.",
-        *warnings,
+        f"{on_held_out_rows(result)} The baseline always answers with the commonest class.",
+        *warnings(*leaks),
         _cards(result),
-        *([tag("p", said, class_="warning")] if (said := advice(result, loss)) else []),
+        *warnings(advice(result, loss)),
         *(_details(result) if in_full else ()),
     )
 
 
+def on_held_out_rows(result: dict[str, Any]) -> str:
+    folds = f"{result['folds']} folds" if result["folds"] > 1 else "one fold"
+    how = "Each row was scored by a model that was chosen and fitted without it"
+    return f"What to expect on new data. {how}: {folds}, {SPLITS[result['split']]}."
+
+
+def warnings(*texts: str | None) -> list[Markup]:
+    return [tag("p", text, class_="warning") for text in texts if text]
+
+
 def given_section(result: dict[str, Any]) -> Markup:
-    return section(
-        "Quality on the rows given",
-        ON_GIVEN_ROWS,
-        _cards(result),
-        *_details(result),
-    )
+    return section("Quality on the rows given", ON_GIVEN_ROWS, _cards(result), *_details(result))
 
 
 def _cards(result: dict[str, Any]) -> Markup:
@@ -68,16 +67,15 @@ def _details(result: dict[str, Any]) -> Iterator[Markup]:
                 "p", f"The model says {result['labels'][1]!r} above a score of {result['threshold']:.3g}."
             )
         yield picture("The ROC and precision-recall curves", partial(draw_curves, result))
-    yield tag(
-        "div",
-        tag("div", *_classes(result["per_class"])),
-        tag("div", *_confusion(np.array(result["confusion"]), result["labels"])),
-        class_="beside",
-    )
+    yield beside(_classes(result["per_class"]), _confusion(np.array(result["confusion"]), result["labels"]))
 
 
 def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.1%}"
+
+
+def shares(entry: dict[str, Any]) -> list[str]:
+    return [percent(entry[key]) for key in ("precision", "recall", "f1")]
 
 
 def _classes(entries: list[dict[str, Any]]) -> Iterator[Markup]:
@@ -85,10 +83,7 @@ def _classes(entries: list[dict[str, Any]]) -> Iterator[Markup]:
     if are_many:
         entries = sorted(entries, key=lambda each: each["f1"] if each["rows"] else np.inf)
     head = ["Class", "Precision", "Recall", "F1", "Rows"]
-    rows = [
-        (each["label"], *(percent(each[key]) for key in ("precision", "recall", "f1")), f"{each['rows']:,}")
-        for each in entries
-    ]
+    rows = [(each["label"], *shares(each), f"{each['rows']:,}") for each in entries]
     yield tag("h3", "The hardest classes" if are_many else "Each class")
     yield table(head, rows, "numbers", shown=_CLASSES_LISTED)
 

@@ -54,27 +54,14 @@ def boundary(
     check_consistent_length(X, y)
     if inputs is None and X.shape[1] <= 2:
         inputs = _Inputs(X, column_labels(whole, range(X.shape[1])), lambda points: points)
-    is_flat = inputs is not None
-    shown = (
-        _default_classes(estimator, X, y, is_flat)
-        if classes is None
-        else _named_classes(whole, classes, is_flat)
-    )
+    shown = _shown_classes(whole, classes, X, y, is_flat=inputs is not None)
     candidates = np.flatnonzero(np.isin(y, shown))
     if not len(candidates):
         raise ValueError("No row belongs to the classes to be shown.")
     rows = candidates[_sample(y[candidates])]
     ax = new_axes(ax, HEIGHT)
-    title = [
-        _draw(
-            ax,
-            whole,
-            X[rows].astype(np.float64),
-            y[rows],
-            shown,
-            inputs and inputs._replace(points=inputs.points[rows]),
-        )
-    ]
+    inputs = inputs and inputs._replace(points=inputs.points[rows])
+    title = [_draw(ax, whole, X[rows].astype(np.float64), y[rows], shown, inputs)]
     if len(shown) < len(estimator.classes_):
         title.append(f"{len(shown)} of {len(estimator.classes_)} classes")
     if len(rows) < len(candidates):
@@ -115,13 +102,8 @@ def _draw(ax: Axes, model: Parts, X: Any, y: np.ndarray, shown: np.ndarray, inpu
     # One-vs-rest margins bound the scores themselves, which a plane of their differences does not hold.
     with_margins = inputs is not None or not one_vs_rest
     _frame(ax, plane, radius=0 if inputs else 1.5 * estimator.delta)
-    _draw_regions(
-        ax,
-        plane,
-        estimator.delta if with_margins else None,
-        one_vs_rest,
-        getattr(estimator, "threshold_", 0.0),
-    )
+    threshold = getattr(estimator, "threshold_", 0.0)
+    _draw_regions(ax, plane, estimator.delta if with_margins else None, one_vs_rest, threshold)
     margins = _smallest_margins(scores, y[:, np.newaxis] == shown, one_vs_rest)
     _draw_rows(ax, plane.points, np.searchsorted(shown, y), margins <= estimator.delta * _ON_MARGIN)
     _legend(ax, labels, with_margins)
@@ -135,17 +117,16 @@ def _one_row_per_class(estimator: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.pad(estimator.coef_, ((1, 0), (0, 0))), np.pad(estimator.intercept_, (1, 0))
 
 
-def _named_classes(model: Parts, classes: Sequence[Any], is_flat: bool) -> np.ndarray:
-    shown = np.unique(class_numbers(model, classes))
-    if len(shown) < 2 or (len(shown) > 3 and not is_flat):
-        raise ValueError(
-            f"Name two or three classes, not {len(shown)}: a plane holds the boundaries of no more."
-        )
-    return shown
-
-
-def _default_classes(estimator: Any, X: Any, y: np.ndarray, is_flat: bool) -> np.ndarray:
-    if len(estimator.classes_) <= 3 or (is_flat and len(estimator.classes_) <= COLOURS):
+def _shown_classes(model: Parts, classes: Any, X: Any, y: np.ndarray, is_flat: bool) -> np.ndarray:
+    estimator = model.estimator
+    if classes is not None:
+        shown = np.unique(class_numbers(model, classes))
+        if len(shown) < 2 or (len(shown) > 3 and not is_flat):
+            raise ValueError(
+                f"Name two or three classes, not {len(shown)}: a plane holds the boundaries of no more."
+            )
+        return shown
+    if len(estimator.classes_) <= (COLOURS if is_flat else 3):
         return np.arange(len(estimator.classes_))
     rows = _sample(y)
     scores = linear_scores(X[rows], estimator.coef_, estimator.intercept_)
@@ -211,12 +192,5 @@ def _legend(ax: Axes, labels: list[str], with_margins: bool) -> None:
     entries += [(Line2D([], [], ls="--", lw=1.1, color=INK), "margin")] * with_margins
     handles, texts = zip(*entries, strict=True)
     across = 5 if max(map(len, labels)) <= 14 else 2
-    ax.legend(
-        handles,
-        texts,
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.11),
-        ncols=across,
-        frameon=False,
-        fontsize=9,
-    )
+    below: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.11)}
+    ax.legend(handles, texts, **below, ncols=across, frameon=False, fontsize=9)

@@ -13,7 +13,7 @@ from hingeline.estimators.label_sets import true_labels
 from hingeline.estimators.parts import Parts
 from hingeline.plots.columns import effects, strengths, strongest_words, with_curves
 from hingeline.plots.labels import label_sections
-from hingeline.plots.page import Markup, cards, document, picture, section, table, tag
+from hingeline.plots.page import Markup, cards, chips, document, picture, section, table, tag
 from hingeline.plots.quality import given_section, held_out_section
 from hingeline.plots.regions import HEIGHT, boundary
 from hingeline.plots.subject import encoded, quality, subject
@@ -122,10 +122,7 @@ def _columns(model: Any, whole: Parts) -> Iterator[Markup]:
     if words := strongest_words(model, _WORDS):
         by_class["Words that speak for it"] = words
     if by_class:
-        cells = [
-            [tag("td", tag("div", *(tag("code", text) for text in texts), class_="chips")) for texts in each]
-            for each in by_class.values()
-        ]
+        cells = [[tag("td", chips(texts)) for texts in each] for each in by_class.values()]
         yield section(
             "What marks each class",
             "The strongest come first.",
@@ -159,10 +156,7 @@ def _features(model: Any, X: Any) -> Markup:
         "Features that say the same thing share their weight."
         + f" Features with no weight at all: {unused:,}."
         * bool(unused),
-        picture(
-            "The strongest features of each class",
-            lambda figure: features(model, X, figure=figure),
-        ),
+        picture("The strongest features of each class", lambda figure: features(model, X, figure=figure)),
     )
 
 
@@ -209,19 +203,11 @@ def _settings(model: Parts, summary: dict[str, Any]) -> Markup:
         for name in ("C_", "loss_", "threshold_")
         if isinstance(value := getattr(model.estimator, name, None), int | float | str)
     ]
-    chips = (tag("code", f"{name}={value}") for name, value in shown if value is not None)
-    content = [tag("div", *chips, class_="chips")]
+    content = [chips(f"{name}={value}" for name, value in shown if value is not None)]
     if model.encoder is not None:
-        widths, filled = np.bincount(model.encoder.owners), summary.get("filled", {})
-        used = [
-            (
-                column.name,
-                column.kind,
-                f"{width:,}",
-                f"{filled[column.name]:,}" if column.name in filled else "",
-            )
-            for column, width in zip(model.encoder.columns, widths, strict=True)
-        ]
+        filled = {name: f"{count:,}" for name, count in summary.get("filled", {}).items()}
+        widths = zip(model.encoder.columns, np.bincount(model.encoder.owners), strict=True)
+        used = [(each.name, each.kind, f"{width:,}", filled.get(each.name, "")) for each, width in widths]
         unused = [(name, f"left out: {reason}", "", "") for name, reason in model.encoder.left_out.items()]
         head = ["Column", "Used as", "Features", "Empty cells filled"]
         content += [tag("h3", "Columns"), table(head, unused + used, shown=_ROWS_SHOWN)]
