@@ -80,7 +80,8 @@ def _opened(
     objective: Objective, data: Data, settings: Settings, threads: Team
 ) -> AbstractContextManager[Problem]:
     """What the interior-point method solves at once is certified in NumPy too, so that nothing compiles."""
-    if isinstance(data, Arrays) and data.X.size < settings.tuning.small_entries:
+    most = settings.tuning.small_entries
+    if isinstance(data, Arrays) and max(data.X.size, len(data.labels) * len(data.classes)) < most:
         problem = small_problem(data, objective, threads)
         if starts_with_interior(problem, settings):
             return nullcontext(measured(problem, objective.standardize))

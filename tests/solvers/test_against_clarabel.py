@@ -176,7 +176,7 @@ def test_a_rescaled_model_has_the_objective_that_is_reported(form):
     model = LinearSVM(tol=1e-9, **problem_options).fit(X, y)
     short = 0.999 * np.column_stack([model.coef_, model.intercept_])
     data = Arrays(X, y.astype(np.int32), np.ones(61), model.classes_)
-    with session(Objective(**problem_options), data, Settings()) as opened:
+    with session(Objective(**problem_options), data, Settings(tuning=Tuning(**ITERATIVE))) as opened:
         certificate = Certificate(opened.problem, 1e-4)
         certificate.update(short, np.ones(len(certificate.primal), bool), rescaling=True)
     found, before = (

@@ -68,6 +68,14 @@ class Matrix:
         shares = np.arange(1, parts, dtype=np.uint64) * np.uint64(self.size // parts)
         return [0, *np.searchsorted(self.storage.indptr, shares).tolist(), self.shape[0]]
 
+    def part(self, rows: slice) -> "Matrix":
+        """A range of rows, as a view where their storage allows. For ``scores``."""
+        X = self.storage
+        if not isinstance(X, Csr):
+            return self.read_alike(self.stored()[rows], np.arange(rows.start, rows.stop), None)
+        X = X._replace(indptr=X.indptr[rows.start : rows.stop + 1], moderation=X.moderation[rows])
+        return replace(self, storage=X, shape=(rows.stop - rows.start, self.shape[1]))
+
     def scores(self, rows: slice, model: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
         """out[chosen, rows] = model[chosen, :-1] @ X[rows].T"""
         if self.columns is not None:
@@ -83,7 +91,7 @@ class Matrix:
             if rest:
                 kernels.scores(self.storage, rows.start, rows.stop, model, chosen[:rest], out)
             return
-        X, weights = self.storage, model[chosen, :-1]
+        X, weights = self.storage, model[np.s_[:] if len(chosen) == len(model) else chosen, :-1]
         ready = X.plain and X.values.dtype.kind == "f"
         height = max(256, WORKSPACE // max(self.shape[1], len(chosen)))
         for start in range(rows.start, rows.stop, height):

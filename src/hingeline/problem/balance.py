@@ -14,50 +14,77 @@ from hingeline.problem.form import Form
 _FEW_CLASSES = 30  # up to which the search is quick enough without being compiled
 
 
-def balancing_factors(form: Form, flows: np.ndarray) -> np.ndarray:
+def balancing_factors(form: Form, flows: np.ndarray, pairs: np.ndarray | None = None) -> np.ndarray:
     """Factors of at most 1, one for each flow, that remove as little as they can."""
     if not form.bias:
         return np.ones_like(flows)
+    if form.coupled and pairs is not None:
+        return _circulating(form.n_outputs, pairs, flows[0])[None]
     if form.coupled:
-        kept = flows.copy()
-        sent, received = flows.sum(axis=0), flows.sum(axis=1)
-        surplus = sent - received
-        # Its sum is rounding error, which would otherwise be left with any class, however small.
-        surplus -= surplus.sum() * (sent + received) / (2 * sent.sum() or 1.0)
-        cancel = _cancel_paths if len(flows) > _FEW_CLASSES else inspect.unwrap(_cancel_paths)
-        cancel(kept, surplus, *np.empty((2, len(flows)), np.intp))
-        return np.divide(kept, flows, out=np.ones_like(flows), where=flows > 0)
+        factors, pairs = np.ones_like(flows), np.flatnonzero(flows.T)
+        factors.T.flat[pairs] = _circulating(len(flows), pairs, flows.T.flat[pairs])
+        return factors
     own = np.eye(len(flows), flows.shape[1], form.first_class, dtype=bool)
     positive, negative = flows[own][:, None], flows.sum(axis=1, where=~own, keepdims=True)
     sides = np.where(own, positive, negative)
     return np.divide(np.minimum(positive, negative), sides, out=np.ones_like(flows), where=sides > 0)
 
 
+def exact_totals(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """``np.bincount`` in two parts. The values' leading 24 bits add up all but exactly, in any order."""
+    leading = (values.view(np.int64) & -(2**29)).view(np.float64)
+    return np.add(
+        np.bincount(groups, leading, count), np.bincount(groups, values - leading, count), dtype=float
+    )
+
+
+def _circulating(n_classes: int, pairs: np.ndarray, flows: np.ndarray) -> np.ndarray:
+    senders, receivers = np.divmod(pairs, n_classes)
+    sent, received = exact_totals(senders, flows, n_classes), exact_totals(receivers, flows, n_classes)
+    surplus, kept = sent - received, flows.copy()
+    # Its sum is rounding error, which would otherwise be left with any class, however small.
+    surplus -= surplus.sum() * (sent + received) / (2 * sent.sum() or 1.0)
+    starts = senders.searchsorted(np.arange(n_classes + 1))
+    cancel = _cancel_paths if n_classes > _FEW_CLASSES else inspect.unwrap(_cancel_paths)
+    cancel(starts, senders, receivers, kept, surplus, *np.full((2, n_classes), -1))
+    return np.divide(kept, flows, out=np.ones_like(flows), where=flows > 0)
+
+
 @lean_kernel
-def _cancel_paths(flows: np.ndarray, surplus: np.ndarray, queue: np.ndarray, before: np.ndarray) -> None:
-    """Take flow off shortest paths from the classes that send too much to those that receive too much."""
-    for source in range(len(flows)):
-        while surplus[source] > 0:
-            for k in range(len(flows)):
-                before[k] = -1
-            queue[0], before[source] = source, source
-            head, tail, sink = 0, 1, -1
-            while head < tail and sink < 0:
-                y = queue[head]
+def _cancel_paths(
+    starts: np.ndarray,
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    flows: np.ndarray,
+    surplus: np.ndarray,
+    queue: np.ndarray,
+    via: np.ndarray,
+) -> None:
+    """Take flow off shortest paths from the classes that send too much to those that receive too much.
+
+    One search serves many paths. ``via`` is the pair by which it reached each class, or -1.
+    """
+    for source in range(len(surplus)):
+        progress = True  # there is a path unless the surplus is a rounding error
+        while surplus[source] > 0 and progress:
+            queue[0], via[source], head, tail, progress = source, 0, 0, 1, False
+            while head < tail and surplus[source] > 0 and not progress:
+                for pair in range(starts[queue[head]], starts[queue[head] + 1]):
+                    sink = receivers[pair]
+                    if via[sink] >= 0 or not flows[pair] > 0:
+                        continue
+                    queue[tail], via[sink], tail = sink, pair, tail + 1
+                    if not surplus[sink] < 0:
+                        continue
+                    amount, k, progress = min(surplus[source], -surplus[sink]), sink, True
+                    while k != source:
+                        amount, k = min(amount, flows[via[k]]), senders[via[k]]
+                    k = sink
+                    while k != source:
+                        flows[via[k]] -= amount
+                        k = senders[via[k]]
+                    surplus[source] -= amount
+                    surplus[sink] += amount
                 head += 1
-                for k in range(len(flows)):
-                    if before[k] < 0 and flows[k, y] > 0:
-                        queue[tail], before[k] = k, y
-                        tail += 1
-                        sink = k if surplus[k] < 0 else sink
-            if sink < 0:  # such a path exists unless the surplus is a rounding error
-                break
-            amount, k = min(surplus[source], -surplus[sink]), sink
-            while k != source:
-                amount, k = min(amount, flows[k, before[k]]), before[k]
-            k = sink
-            while k != source:
-                flows[k, before[k]] -= amount
-                k = before[k]
-            surplus[source] -= amount
-            surplus[sink] += amount
+            for place in range(tail):
+                via[queue[place]] = -1

@@ -72,24 +72,35 @@ class Certificate:
 
         ``from_multipliers`` says that the weights are ``A' alpha``, freshly summed in float64.
         ``rescaling``, for the soft hinge, also tries multiples of the model, whatever the norm bound.
-        With ``giving``, a model that closes the gap is kept rather than copied.
+        With ``giving``, a model that closes the gap is kept, not copied, and ``At_alpha`` may be empty.
         """
         problem, form = self.problem, self.problem.form
         outputs = form.outputs_of(blocks)
         self._round_intercepts(model)
         evaluation = problem.evaluate(model, outputs)
-        factors = balancing_factors(form, evaluation.flows)
-        At_alpha = self._balanced_At_alpha(outputs, factors, model if from_multipliers else None)
+        factors = balancing_factors(form, evaluation.flows, evaluation.pairs)
         primal, scale = self._best_multiple(model, blocks, outputs, evaluation, rescaling)
         better = blocks & (primal <= self.primal * (1 + 8 * EPSILON))  # among equals, the later is more exact
         self.primal[better] = primal[better]
+        if giving and from_multipliers and form.coupled and form.bias:  # the model itself is balanced
+            self._keep(model, better, scale)
+            problem.memory.add_At_alpha(form, outputs, factors - 1, model)
+            dual = self._update_dual(blocks, outputs, evaluation, factors, model)
+            if not self.closed:
+                problem.memory.add_At_alpha(form, outputs, 1 - factors, model)
+            return Bounds(primal, dual, model[:0])
+        At_alpha = self._balanced_At_alpha(outputs, factors, model if from_multipliers else None)
         dual = self._update_dual(blocks, outputs, evaluation, factors, At_alpha)
         if giving and self.closed and better.all() and (scale == 1).all():
             self.model = model
         else:
-            for k in form.outputs_of(better):
-                np.multiply(model[k], scale[0 if form.coupled else k], out=self.model[k])
+            self._keep(model, better, scale)
         return Bounds(primal, dual, At_alpha)
+
+    def _keep(self, model: np.ndarray, blocks: np.ndarray, scale: np.ndarray) -> None:
+        form = self.problem.form
+        for k in form.outputs_of(blocks):
+            np.multiply(model[k], scale[0 if form.coupled else k], out=self.model[k])
 
     def _balanced_At_alpha(
         self, outputs: np.ndarray, factors: np.ndarray, known: np.ndarray | None
@@ -100,7 +111,7 @@ class Certificate:
             return rows.At_alpha(outputs, factors)
         if not form.bias:
             return known
-        usual = np.ones((len(factors), 1)) if form.coupled else np.partition(factors, 1)[:, 1:2]
+        usual = 1.0 if form.coupled else np.partition(factors, 1)[:, 1:2]
         total = usual * known
         rows.in_memory.add_At_alpha(form, outputs, factors - usual, total)
         return total

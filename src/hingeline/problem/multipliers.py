@@ -112,3 +112,33 @@ class DenseMultipliers:
         rows = self.support.astype(np.min_scalar_type(len(self.labels)))
         lines = [Entries(rows[places], values) for places, values in Entries.of_rows(self.signed)]
         return SparseMultipliers(lines, len(self.labels))
+
+
+class ListedMultipliers(DenseMultipliers):
+    """Coupled ones, whose ``alpha`` is a CSC array without stored zeros."""
+
+    alpha: Any
+
+    @cached_property
+    def support(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.alpha.indptr))
+
+    @cached_property
+    def signed(self) -> np.ndarray:
+        return signed_lines(self.alpha, self.labels, self.weights)[:, self.support].toarray()
+
+    def compact(self) -> SparseMultipliers:
+        lines, narrow = (
+            signed_lines(self.alpha, self.labels, self.weights),
+            np.min_scalar_type(len(self.labels)),
+        )
+        entries = [Entries(rows.astype(narrow), values) for rows, values in Entries.of_rows(lines)]
+        return SparseMultipliers(entries, len(self.labels))
+
+
+def signed_lines(alpha: sparse.csc_array, labels: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+    """The coefficient of each row of X in each output of a coupled ``A' alpha``."""
+    rivals = alpha.copy()
+    rivals.data *= weights.repeat(np.diff(alpha.indptr))
+    own = sparse.csc_array((rivals.sum(axis=0), labels, np.arange(len(labels) + 1)), alpha.shape)
+    return (own - rivals).tocsr()

@@ -63,6 +63,11 @@ class Problem:
         assert self.rows.in_memory is not None
         return self.rows.in_memory
 
+    def keep_all_constraints(self) -> None:
+        """For any method that cannot do with lists of them."""
+        if self.rows.in_memory is not None:
+            self.rows = self.rows.in_memory.in_full()
+
     def evaluate(self, model: np.ndarray, outputs: np.ndarray) -> Evaluation:
         return self.rows.evaluate(model, outputs, len(self.classes))
 

@@ -5,7 +5,7 @@ multiplier ``alpha``, its violation ``z`` at the last evaluation, and its *certi
 behind the best bound. Arguments and results have at most the size of a model or of its Hessian.
 """
 
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,16 @@ from hingeline.problem.sums import Cells, ColumnSums, Evaluation, ExactSums, Pea
 
 # With a large C, many tiny violations cost far more than the longer weights that would remove them.
 RESCALINGS = 2.0 ** np.arange(-36, 0)
+
+
+class Listing(NamedTuple):
+    """Some coupled constraints, by row. Row i's are at ``starts[i] : starts[i + 1]``, by ascending output."""
+
+    starts: np.ndarray
+    outputs: np.ndarray
+    alpha: np.ndarray
+    violations: np.ndarray
+    whole: bool = True  # whether it has every violated constraint
 
 
 class Rows(Protocol):
@@ -121,8 +131,17 @@ class InMemory(Rows, Protocol):
     def squared_norms(self) -> np.ndarray:
         """Of each row."""
 
-    def add_At_alpha(self, form: Form, outputs: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-        """``out += At_alpha(outputs, factors)``, with this form's ``bias``."""
+    def in_full(self) -> "InMemory":
+        """The same rows with dense arrays. Until then, coupled ones may serve only coordinate ascent."""
+
+    def listing(self, radius: float) -> Listing:
+        """Every coupled constraint that has a multiplier, and all or the worst of those within the radius."""
+
+    def adopt(self, listing: Listing) -> None:
+        """Take its multipliers. All others are 0."""
+
+    def add_At_alpha(self, form: Form, outputs: np.ndarray, factors: Any, out: np.ndarray) -> None:
+        """``out += At_alpha(outputs, factors)``, with this form's ``bias``. One factor may stand for all."""
 
     def hessian_terms(self) -> HessianTerms:
         """Those that ``working_set.prepare_products`` listed."""

@@ -43,6 +43,8 @@ class Evaluation(NamedTuple):
     worst: Peak  # per output: the largest z
     flows: np.ndarray  # per output and class of the row: sum of u * alpha
     alpha_square_sum: np.ndarray  # likewise: sum of u * alpha ** 2
+    # If given, those two have a single line, for these pairs only: ``class * n_outputs + output``, ascending.
+    pairs: np.ndarray | None = None
 
 
 class ExactSums(NamedTuple):

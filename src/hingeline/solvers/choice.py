@@ -23,6 +23,7 @@ def choose_solver(certificate: Certificate, settings: Settings, start: np.ndarra
     problem, tuning = certificate.problem, settings.tuning
     first: Solver
     if starts_with_interior(problem, settings):
+        problem.keep_all_constraints()
         first = Interior(certificate, settings, start)
     elif starts_with_coordinate(problem, settings):
         first = Coordinate(certificate, settings, start)
@@ -30,6 +31,7 @@ def choose_solver(certificate: Certificate, settings: Settings, start: np.ndarra
         if not (settings.solver == "auto" or problem.form.hard or problem.penalty.l1):
             return first
     else:
+        problem.keep_all_constraints()
         first = (FiniteNewton if suits_finite_newton(problem, tuning) else Newton)(
             certificate, settings, start
         )
@@ -80,6 +82,7 @@ class HandOver:
             self.trail.append((float(current.work.sum()), _odds(certificate.gap)))
             newton_work = costs.fit_work(certificate.problem, self.tuning)
             if current.stalled or self._too_slow(self.tol, newton_work):
+                certificate.problem.keep_all_constraints()
                 self._to_interior() if self._interior_beats(newton_work) else self._to_newton()
         elif isinstance(current, Newton):
             if self._interior_beats(math.inf if current.stalled else current.work):

@@ -21,6 +21,9 @@ def solve(
     problem: Problem, settings: Settings, start: np.ndarray | None = None
 ) -> tuple[Certificate, Report]:
     """Solve from zero, or from the model ``start`` and the multipliers that the rows hold."""
+    plain = problem.penalty.quadratic and not (problem.form.hard or problem.outliers or len(problem.heavy))
+    if problem.form.coupled and not (plain and settings.tuning.rival_lists):
+        problem.keep_all_constraints()
     run = Run(Certificate(problem, settings.tol), settings)
 
     def minimise(certificate: Certificate, start: np.ndarray | None) -> str:

@@ -31,6 +31,7 @@ class Tuning:
     first_sweep_sample: bool = True
     hot_rows: bool = True
     panels: bool = True
+    rival_lists: bool = True
     shared_sweeps: bool = True
     momentum: bool = True
     averaging: bool = True
@@ -60,7 +61,7 @@ class Tuning:
 
     # The interior-point method
     quick_interior_step: float = 1.5e6  # work: with cheaper steps than this, it is the first choice
-    small_entries: int = 250_000  # of X: with more, no step is that cheap
+    small_entries: int = 250_000  # of X, and of rows by classes: with more, no step is that cheap
     interior_budget: int = 2**24  # numbers in its square matrices, and in its copy of X: 128 MB
     usual_interior_steps: int = 15
     newton_overrun: float = 8  # times its estimate: what Newton-CG costs under L1 or a hard margin
@@ -144,6 +145,7 @@ class Tuning:
     narrowest_radius: float = 0.01  # margins: a round's list, if the last one missed nothing
     widest_radius: float = 0.3  # margins: and if it missed much
     beyond_missed: float = 0.003  # of the gap that the last list missed: a smaller one is not worth reaching
+    beyond_cut_list: float = 0.05  # likewise, if this list leaves out violators too
     full_list_every: int = 5  # idle rounds: an intercept on the move needs rows that look settled
     round_patience: int = 50  # idle rounds before the fit ends
 

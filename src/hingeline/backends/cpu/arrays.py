@@ -1,27 +1,20 @@
-"""Rows in this process's memory, with one shard for each thread."""
+"""Training data in this process's memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from hingeline.backends.cpu import evaluation
-from hingeline.backends.cpu.rows import ShardedActiveSet, ShardedRows
-from hingeline.backends.cpu.shard import Shard, Step, WorkingSetState, add
-from hingeline.matrix import Matrix, as_matrix, canonical_matrix
+from hingeline.backends.cpu.listed import ListedRows
+from hingeline.backends.cpu.memory import MemoryRows
+from hingeline.matrix import as_matrix, canonical_matrix
 from hingeline.matrix.compression import without_zeros
-from hingeline.problem.form import Examples, Form
-from hingeline.problem.multipliers import DenseMultipliers, Multipliers
 from hingeline.problem.objective import Objective
 from hingeline.problem.problem import Problem, class_counts
 from hingeline.problem.rounding import UNIT_LENGTH
-from hingeline.problem.subproblem import ActiveSet, HessianTerms
-from hingeline.threads import PARALLEL_WORK, Team
+from hingeline.threads import Team
 
 
 class Arrays(NamedTuple):
@@ -36,9 +29,10 @@ class Arrays(NamedTuple):
         form, penalty = objective.parts(len(classes))
         matrix = as_matrix(X, scattered=True)
         matrix = without_zeros(matrix, team) if compress else matrix
-        rows = MemoryRows(form, matrix, labels, weights, team)
+        kind = ListedRows if form.coupled else MemoryRows
+        rows = kind(form, matrix, labels, weights, team)
         if sparse.issparse(X) and rows.has_repeated_entries():
-            rows = MemoryRows(form, matrix := canonical_matrix(X), labels, weights, team)
+            rows = kind(form, matrix := canonical_matrix(X), labels, weights, team)
         sizes = class_counts(labels if weights.min() > 0 else labels[weights > 0])
         total = float(weights.sum())
         extent = *matrix.shape, matrix.size, matrix.is_dense
@@ -51,88 +45,3 @@ def measured(problem: Problem, standardize: bool) -> Problem:
     if problem.dense or standardize or not problem.memory.squared_norms().max() < UNIT_LENGTH:
         problem.set_units(standardize)
     return problem
-
-
-@dataclass
-class ThreadShards:
-    parts: list[Shard]
-    team: Team
-
-    def total(self, step: Step, *arguments: Any) -> Any:
-        if len(self.parts) == 1:
-            return step.function(self.parts[0], *arguments)
-        work = np.inf if step.work is None else sum(step.work(part, *arguments) for part in self.parts)
-        return reduce(add, self.team.map(lambda part: step.function(part, *arguments), self.parts, work))
-
-
-def _has_repeated_entries(shard: Shard) -> bool:
-    return shard.matrix.has_repeated_entries(shard.rows)
-
-
-def _squared_norms(shard: Shard) -> list[np.ndarray]:
-    return [shard.matrix.squared_norms(shard.rows)]
-
-
-class MemoryRows(ShardedRows):
-    shards: ThreadShards
-
-    has_repeated_entries = Step(_has_repeated_entries)
-
-    def __init__(
-        self, form: Form, matrix: Matrix, labels: np.ndarray, weights: np.ndarray, team: Team
-    ) -> None:
-        whole = Shard.of(form, matrix, labels, weights)
-        self.labels, self.weights = labels, weights
-        self.alpha, self.violations, self.certified = whole.alpha, whole.violations, whole.certified
-        # Each shard must be worth waking a thread for.
-        count = max(1, min(team.size, int(whole.alpha.size * whole.row_work / (2 * PARALLEL_WORK))))
-        bounds = pairwise(matrix.split_rows(count))
-        parts = [replace(whole, rows=slice(*pair), working_set=WorkingSetState()) for pair in bounds]
-        self.shards, self._first = ThreadShards(parts, team), parts[0]
-        self._norms: tuple[Matrix, np.ndarray] | None = None  # with the view of X that they belong to
-
-    @property
-    def in_memory(self) -> Self:
-        return self
-
-    @property
-    def active_set(self) -> ActiveSet:
-        if not self._first.dz.size:
-            dz, crossed = np.empty(self.alpha.shape), np.empty(self.alpha.shape, bool)
-            for part in self.shards.parts:
-                part.dz, part.crossed = dz, crossed
-        return ShardedActiveSet(self.shards)
-
-    @property
-    def matrix(self) -> Matrix:
-        return self._first.matrix
-
-    @property
-    def data(self) -> Examples:
-        return self._first.data
-
-    def squared_norms(self) -> np.ndarray:
-        if self._norms is None or self._norms[0] is not self.matrix:
-            self._norms = self.matrix, np.concatenate(self.shards.total(Step(_squared_norms)))
-        return self._norms[1]
-
-    def add_At_alpha(self, form: Form, outputs: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-        evaluation.add_At_alpha(self.data, form, 0, len(self.labels), self.alpha, outputs, factors, out)
-
-    def hessian_terms(self) -> HessianTerms:
-        fields = zip(*(part.working_set.terms for part in self.shards.parts), strict=True)
-        return HessianTerms(*map(np.concatenate, fields))
-
-    def on_features(self, features: np.ndarray) -> "MemoryRows":
-        matrix = self.matrix.subset(columns=features)
-        rows = MemoryRows(self._first.form, matrix, self.labels, self.weights, self.shards.team)
-        rows.alpha[:] = self.alpha
-        return rows
-
-    def start_from(self, multipliers: Multipliers | None) -> None:
-        if isinstance(multipliers, DenseMultipliers) and np.array_equal(multipliers.labels, self.labels):
-            self.certified[:] = multipliers.alpha
-            self.change_form(self._first.form, 1.0)
-
-    def multipliers(self) -> DenseMultipliers:
-        return DenseMultipliers(self._first.form, self.certified, self.labels, self.weights)

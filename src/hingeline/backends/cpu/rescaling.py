@@ -4,6 +4,7 @@ import numpy as np
 
 from hingeline.backends.cpu.shard import Shard
 from hingeline.jit import lean_kernel
+from hingeline.problem.form import Form
 from hingeline.problem.rows import RESCALINGS
 
 
@@ -12,8 +13,13 @@ def savings(shard: Shard, outputs: np.ndarray) -> np.ndarray:
     z, first = shard.violations, rows.start
     if form.shared_cap:
         z, outputs, first = z[:, rows].max(axis=0, keepdims=True), outputs[:1], 0
+    return binned(form, shard.weights[rows], outputs, first, z)
+
+
+def binned(form: Form, weights: np.ndarray, outputs: np.ndarray, first: int, z: np.ndarray) -> np.ndarray:
+    """The savings on the violations ``z[outputs, first:]``, one for each weight."""
     excess, margins = np.zeros((2, form.n_outputs, len(RESCALINGS) + 1))
-    _sort_into_bins(shard.weights[rows], outputs, first, z, form.delta, RESCALINGS[0], excess, margins)
+    _sort_into_bins(weights, outputs, first, z, form.delta, RESCALINGS[0], excess, margins)
     # Each e removes the violations in its own bin and below, and lowers the others by e * margin.
     left = margins[:, ::-1].cumsum(axis=1)[:, -2::-1]
     return excess.cumsum(axis=1)[:, :-1] + RESCALINGS * left

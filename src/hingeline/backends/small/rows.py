@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline.backends.cpu.arrays import MemoryRows
+from hingeline.backends.cpu.memory import MemoryRows
 from hingeline.backends.small import columns
 from hingeline.matrix import Matrix
 from hingeline.problem.form import Form

@@ -13,6 +13,7 @@ from hingeline.matrix.simd import LANES, largest, load, magnitude, prefetch, sto
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form
 from hingeline.problem.roots import clipped_sum_root
+from hingeline.problem.rows import Listing
 from hingeline.solvers.coordinate.heavy import HeavyColumns, add_swept_row, swept_score
 from hingeline.solvers.coordinate.sweep import (
     LOOK_AHEAD,
@@ -31,12 +32,13 @@ _LEAST_Q = 1e-9  # of a margin over C: with less, as on a row of tiny weight, v 
 
 
 class Rivals(NamedTuple):
-    """Row i's listed outputs are ``outputs[starts[i] :][: counts[i]]``."""
+    """What is still swept of a listing. Row i's outputs are ``outputs[starts[i] :][: counts[i]]``."""
 
     starts: np.ndarray
     counts: np.ndarray
     outputs: np.ndarray
-    alpha: np.ndarray  # beside the outputs, where it is quicker to read than in the rows' own array
+    alpha: np.ndarray  # beside the outputs, where it is quicker to read than in the listing
+    places: np.ndarray  # in the listing
 
 
 class Scratch(NamedTuple):
@@ -52,27 +54,21 @@ class Scratch(NamedTuple):
 
 
 @lean_kernel
-def select(
-    form: Form, alpha: np.ndarray, violations: np.ndarray, radius: float, rivals: Rivals, order: np.ndarray
-) -> int:
-    """List the constraints whose multiplier may want to move. Returns the number of rows that have one."""
-    size = listed = 0
-    for i in range(alpha.shape[1]):
-        level = 0.0
+def select(form: Form, listing: Listing, radius: float, rivals: Rivals) -> None:
+    """Take the constraints whose multiplier may want to move."""
+    taken = 0
+    for i in range(len(rivals.starts)):
+        level, places = 0.0, range(listing.starts[i], listing.starts[i + 1])
         if form.shared_cap:  # only the worst rivals matter
-            for k in range(form.n_outputs):
-                level = max(level, violations[k, i])
-        rivals.starts[i] = listed
-        for k in range(form.n_outputs):
-            z = violations[k, i]
-            capped = alpha[k, i] == form.cap and z > radius and not form.shared_cap
-            if not (capped or (alpha[k, i] == 0 and z < level - radius)):
-                rivals.outputs[listed], rivals.alpha[listed] = k, alpha[k, i]
-                listed += 1
-        rivals.counts[i] = listed - rivals.starts[i]
-        order[size] = i
-        size += rivals.counts[i] > 0
-    return size
+            for p in places:
+                level = max(level, listing.violations[p])
+        rivals.starts[i] = taken
+        for p in places:
+            alpha, z = listing.alpha[p], listing.violations[p]
+            capped = alpha == form.cap and z > radius and not form.shared_cap
+            rivals.outputs[taken], rivals.alpha[taken], rivals.places[taken] = listing.outputs[p], alpha, p
+            taken += not (capped or (alpha == 0 and z < level - radius))
+        rivals.counts[i] = taken - rivals.starts[i]
 
 
 @inline
@@ -126,10 +122,12 @@ def sweep(
             prefetch_row(data.X, ahead)
             prefetch(rivals.outputs, rivals.starts[ahead])
             prefetch(rivals.alpha, rivals.starts[ahead])
+            prefetch(rivals.places, rivals.starts[ahead])
             i = order[place]
             label, weight, count = data.labels[i], data.weights[i], rivals.counts[i]
             q = max(weight * norms[i], least_q)
             outputs, olds = rivals.outputs[rivals.starts[i] :], rivals.alpha[rivals.starts[i] :]
+            places = rivals.places[rivals.starts[i] :]
 
             touched[0], n_touched = label >> shift, 1
             for j in range(count):  # the outputs ascend, so those of one panel are neighbours
@@ -160,12 +158,12 @@ def sweep(
                 k, new = outputs[j], min(max(targets[j], 0.0), box)
                 change = new - olds[j]
                 if change:
-                    alpha[k, i], numbers[k] = new, -plan.boost * weight * change
+                    alpha[places[j]], numbers[k] = new, -plan.boost * weight * change
                     top_change = max(top_change, abs(change))
                     moved += change
                     square_sum += (2 * q * change) ** 2
                     n_moved += 1
-                outputs[staying], olds[staying] = k, new
+                outputs[staying], olds[staying], places[staying] = k, new, places[j]
                 staying += (change != 0) | (q * max(-targets[j], targets[j] - box) <= radius)
             numbers[label] = plan.boost * weight * moved
             for panel in touched[:n_touched]:

@@ -53,21 +53,21 @@ def extrapolate_coupled(
     boost: float,
     heavy: HeavyColumns,
 ) -> None:
-    """The same for the listed rivals of these rows. ``previous`` has a line for each row."""
+    """The same for the listed rivals of these rows. ``alpha`` and ``previous`` are the listing's."""
     lines, numbers, targets, _ = scratch
     for i in order:
         count, first = rivals.counts[i], rivals.starts[i]
-        outputs, olds = rivals.outputs[first:], rivals.alpha[first:]
+        outputs, olds, places = rivals.outputs[first:], rivals.alpha[first:], rivals.places[first:]
         new_sum = 0.0
         for j in range(count):
-            targets[j] = min(max(olds[j] + share * (olds[j] - previous[i, outputs[j]]), 0.0), form.cap)
+            targets[j] = min(max(olds[j] + share * (olds[j] - previous[places[j]]), 0.0), form.cap)
             new_sum += targets[j]
         scale = form.cap / new_sum if form.shared_cap and new_sum > form.cap else 1.0
         for j in range(count):
             k, new = outputs[j], scale * targets[j]
             step = boost * data.weights[i] * (new - olds[j])
-            previous[i, k] = olds[j]
-            alpha[k, i] = olds[j] = new
+            previous[places[j]] = olds[j]
+            alpha[places[j]] = olds[j] = new
             numbers[k] -= step
             numbers[data.labels[i]] += step
         for panel in range(len(lines)):

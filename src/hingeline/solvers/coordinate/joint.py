@@ -53,8 +53,8 @@ def solve_jointly(state: DualState, outputs: np.ndarray, before: np.ndarray, siz
     step = _best_step(Q, slope, -old, (form.cap - held) / together.sum(axis=1), form.delta * u)
 
     if slope @ step > 0.5 * step @ Q @ step:
-        memory.alpha[k, rows] = np.clip(old + step, 0.0, form.cap)
-        At_alpha = X.T @ (signs * (memory.alpha[k, rows] - old)[:, None])
+        memory.set_multipliers(k, rows, new := np.clip(old + step, 0.0, form.cap))
+        At_alpha = X.T @ (signs * (new - old)[:, None])
         state.model[outputs] += state.gain * At_alpha.T
 
 
@@ -63,10 +63,9 @@ def _farthest_moved(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The constraints that changed the model most, if they stand out: their rows and their outputs."""
     memory = state.rows
-    moved = np.array([line != memory.alpha[k] for line, k in zip(before, outputs, strict=True)])
-    places, rows = np.divmod(np.flatnonzero(moved), moved.shape[1])
-    k = outputs[places]
-    squares = ((memory.alpha[k, rows] - before[places, rows]) * memory.weights[rows]) ** 2 * state.norms[rows]
+    moved = sparse.coo_array(memory.alpha[outputs] - before)
+    k, rows = outputs[moved.row], moved.col.astype(np.intp)
+    squares = (moved.data * memory.weights[rows]) ** 2 * state.norms[rows]
     chosen = np.argpartition(squares, -size)[-size:] if len(rows) > size else np.arange(len(rows))
     if squares[chosen].sum() < state.tuning.joint_prominence * squares.sum():
         chosen = chosen[:0]

@@ -34,7 +34,11 @@ class Rounds:
         """Returns the gap that is left among the listed constraints, and the work done."""
         problem, tuning, state, order = self.problem, self.tuning, task.state, task.order
         visit_work = problem.row_work * (tuning.panel_work if task.panelled else 1)
-        limit = tuning.round_passes * max(problem.n_rows, 1000) * min(len(task.model), 4)
+        limit = (
+            tuning.round_passes
+            * max(problem.n_rows, 1000)
+            * max(min(len(task.model), 4), len(task.outputs) // 64)
+        )
         plan = SweepPlan(np.inf, 0.0, np.inf, np.inf, state.gain, state.threshold, seed)
         caution = tuning.shrinking_caution if tuning.shrinking else _NEVER
         plan = plan._replace(caution=caution, farthest_drift=tuning.farthest_drift)

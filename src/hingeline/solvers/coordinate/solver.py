@@ -60,12 +60,17 @@ class Coordinate:
         return True
 
     def certify(self, final: bool) -> None:
-        certificate, state, model = self.certificate, self.state, self.state.weights()
+        certificate, state = self.certificate, self.state
+        plain = not (state.threshold or len(state.heavy.columns))
+        if plain and state.form.coupled and not self.rebuilt:  # in place, whereas A' alpha would be a copy
+            state.rebuild(np.arange(len(state.model)))
+            self.rebuilt = True
+        model = state.weights()
         before, intercepts = certificate.gap, model[:, -1].copy()
         model[:, -1] *= state.form.bias
         rescaling = not (state.form.squared or state.form.hard) and self.tuning.rescaling
         outputs, heavy = state.form.outputs_of(self.open), state.heavy.columns
-        fresh = self.rebuilt and not (state.threshold or len(heavy))
+        fresh = self.rebuilt and plain
         with repaired(self.problem, outputs, heavy, state.heavy_gradient(model)):
             found = certificate.update(
                 model, self.open, from_multipliers=fresh, rescaling=rescaling, giving=True
@@ -103,7 +108,8 @@ class Coordinate:
         outputs = np.arange(form.n_outputs) if form.coupled else blocks
         panelled, kind = self.panelled and len(outputs) > 1, CoupledTask if form.coupled else IndependentTask
         task = kind(self.state, outputs, panelled, self._radius(missed / bound if bound else 1.0), seed)  # 1
-        goal = Goal(max(self.target, tuning.panel_gap * panelled), bound, tuning.beyond_missed * missed)
+        beyond = tuning.beyond_missed if task.has_all_violators else tuning.beyond_cut_list
+        goal = Goal(max(self.target, tuning.panel_gap * panelled), bound, beyond * missed)
         size = self._joint_size(blocks)
         before = self.state.rows.alpha[outputs] if size else None
         gap, work = self.rounds.run(task, goal, seed)  # 2

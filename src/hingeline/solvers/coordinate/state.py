@@ -51,7 +51,7 @@ class DualState:
         scales = typical, form.delta, problem.row_weight, min(form.C, 1.0)
         self.fits_float32 = min(scales) > 1 / _FLOAT32_RANGE and max(*scales, largest) < _FLOAT32_RANGE
         self.cold = True  # everything is still zero, and there has been no evaluation
-        if start is not None and rows.alpha.any():
+        if start is not None and rows.alpha.sum():
             self._warm_start(problem, start)
 
     def thresholded(self, outputs: np.ndarray | slice = np.s_[:]) -> np.ndarray:
@@ -97,8 +97,7 @@ class DualState:
             model[outputs, self.light] = self.share * self.centre[outputs, :-1]
         elif not self.cold:
             model[outputs, self.light] = 0.0
-        gains = np.full((len(model), len(self.class_sizes)), self.gain)
-        self.rows.add_At_alpha(self.form, outputs, gains, model)
+        self.rows.add_At_alpha(self.form, outputs, self.gain, model)
         from_rows, cells = model[outputs, self.anchored], np.ix_(outputs, columns)
         if len(columns):
             from_rows[:, :-1] = (model[cells] - from_rows[:, -1:] / self.heavy.size * self._mean) @ self._T

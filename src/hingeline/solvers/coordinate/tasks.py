@@ -12,6 +12,7 @@ from hingeline.matrix.columns import holding
 from hingeline.matrix.entries import Scattered
 from hingeline.matrix.simd import LANES, from_panels, to_panels, zero_panels
 from hingeline.problem.form import Form
+from hingeline.problem.rows import Listing
 from hingeline.solvers.coordinate import coupled, extrapolation, independent
 from hingeline.solvers.coordinate.state import DualState
 from hingeline.solvers.coordinate.sweep import SweepPlan, SweepResult
@@ -23,6 +24,7 @@ class Task(ABC):
     order: np.ndarray  # the rows to visit
     previous: np.ndarray | None = None  # the multipliers before the last ``extrapolate``
     complete = True  # whether every constraint that may matter is listed
+    has_all_violators = True  # or only each row's worst rivals
 
     def __init__(self, state: DualState, outputs: np.ndarray, panelled: bool) -> None:
         self.state, self.outputs, self.panelled = state, outputs, panelled
@@ -56,6 +58,7 @@ class Task(ABC):
             state.centre[outputs] = from_panels(self.centre, len(outputs))
         state.model[outputs, state.anchored] = from_panels(self.model[:, state.anchored], len(outputs))
         state.anchors[outputs] = from_panels(self.anchors, len(outputs))
+        del self.model
         state.rebuild(outputs)
 
     def _lay_out(self, lines: np.ndarray) -> np.ndarray:
@@ -64,7 +67,7 @@ class Task(ABC):
             return lines[self.outputs[0] : self.outputs[-1] + 1]
         if self.state.cold:
             return zero_panels(len(self.outputs), lines.shape[1])
-        return to_panels(lines[self.outputs])
+        return to_panels(lines if len(lines) == len(self.outputs) else lines[self.outputs])
 
 
 class IndependentTask(Task):
@@ -130,22 +133,13 @@ class CoupledTask(Task):
         self, state: DualState, outputs: np.ndarray, panelled: bool, radius: float, seed: int
     ) -> None:
         super().__init__(state, outputs, panelled)
-        rows, (K, n) = state.rows, state.rows.alpha.shape
-        self.alpha, self.form = rows.alpha, state.form
-        if state.cold:
-            few = (panelled and K <= 2 * LANES) or not state.tuning.first_sweep_sample
-            width = K - 1 if few else min(K - 1, state.tuning.first_rivals)
-            offsets = (np.random.default_rng(seed).integers(K - 1, size=(n, 1)) + np.arange(width)) % (K - 1)
-            listed = np.sort((rows.labels[:, None] + 1 + offsets) % K).astype(np.uint32).ravel()
-            self.rivals = coupled.Rivals(np.arange(n) * width, np.full(n, width), listed, np.zeros(n * width))
-            self.order, self.complete = rows.weights.nonzero()[0].astype(np.uint32), width == K - 1
-        else:
-            starts, counts = np.empty((2, n), np.intp)
-            self.rivals = coupled.Rivals(starts, counts, np.empty(n * K, np.uint32), np.empty(n * K))
-            order = np.empty(n, np.uint32)
-            self.order = order[
-                : coupled.select(state.form, rows.alpha, rows.violations, radius, self.rivals, order)
-            ]
+        self.listing = self._first_rivals(seed) if state.cold else state.rows.listing(radius)
+        self.alpha, self.form, size = self.listing.alpha, state.form, len(self.listing.alpha)
+        self.has_all_violators = self.listing.whole
+        per_row, numbers = np.empty((2, len(state.norms)), np.intp), np.empty(size, np.uint32)
+        self.rivals = coupled.Rivals(per_row[0], per_row[1], numbers, np.empty(size), np.empty(size, np.intp))
+        coupled.select(self.form, self.listing, radius, self.rivals)
+        self.order = np.flatnonzero(self.rivals.counts * state.rows.weights).astype(np.uint32)
 
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
         state, scratch = self.state, coupled.Scratch.like(self.anchors)
@@ -156,9 +150,22 @@ class CoupledTask(Task):
 
     def extrapolate(self, order: np.ndarray, share: float) -> None:
         if self.previous is None:
-            self.previous = self.alpha.T.copy()
+            self.previous = self.alpha.copy()
         source = self.data, self.form, self.rivals, self.alpha, self.previous
         scratch = coupled.Scratch.like(self.anchors)
         extrapolation.extrapolate_coupled(
             *source, scratch, order, self.model, share, self.state.gain, self.state.heavy
         )
+
+    def finish(self) -> None:
+        self.state.rows.adopt(self.listing)
+        super().finish()
+
+    def _first_rivals(self, seed: int) -> Listing:
+        labels, tuning, K = self.state.rows.labels, self.state.tuning, len(self.outputs)
+        few = (self.panelled and K <= 2 * LANES) or not tuning.first_sweep_sample
+        n, width = len(labels), K - 1 if few else min(K - 1, tuning.first_rivals)
+        offsets = (np.random.default_rng(seed).integers(K - 1, size=(n, 1)) + np.arange(width)) % (K - 1)
+        listed = np.sort((labels[:, None] + 1 + offsets) % K).astype(np.uint32).ravel()
+        self.complete = width == K - 1
+        return Listing(np.arange(n + 1) * width, listed, np.zeros(n * width), np.zeros(n * width))
