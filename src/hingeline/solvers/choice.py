@@ -4,6 +4,7 @@ Both decisions count work rather than seconds, so that a fit repeats exactly.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,6 +41,13 @@ def choose_solver(certificate: Certificate, settings: Settings, start: np.ndarra
 
 def starts_with_interior(problem: Problem, settings: Settings) -> bool:
     return settings.solver == "auto" and costs.interior_is_quick(problem, settings.tuning)
+
+
+def preferring_interior(solved: Problem, settings: Settings) -> Settings:
+    """Once one stage of a fit has needed it, the later stages start with it, unless they are far larger."""
+    tuning = settings.tuning
+    limit = max(tuning.quick_interior_step, tuning.later_interior * costs.interior_step_work(solved, tuning))
+    return replace(settings, tuning=replace(tuning, quick_interior_step=limit))
 
 
 def starts_with_coordinate(problem: Problem, settings: Settings) -> bool:

@@ -9,7 +9,7 @@ from hingeline.problem.constant import prefer_constant
 from hingeline.problem.intercept import centre_intercepts
 from hingeline.problem.problem import Problem
 from hingeline.solvers.base import Settings
-from hingeline.solvers.choice import choose_solver, starts_with_interior
+from hingeline.solvers.choice import choose_solver, preferring_interior, starts_with_interior
 from hingeline.solvers.feature_subset import minimise_on_subsets, needs_subset
 from hingeline.solvers.moderation import minimise_moderated
 from hingeline.solvers.norm_bound import minimise_unbounded, tries_unbounded
@@ -36,14 +36,16 @@ def solve(
 
     def on_all_rows(certificate: Certificate, start: np.ndarray | None) -> str:
         problem = certificate.problem
-        if needs_subset(problem, settings.tuning) and not starts_with_interior(problem, settings):
+        if needs_subset(problem, settings.tuning) and not starts_with_interior(problem, run.settings):
             return minimise_on_subsets(run, certificate, start, directly)
         return directly(certificate, start)
 
     def directly(certificate: Certificate, start: np.ndarray | None) -> str:
-        own = replace(settings, tol=certificate.tol, cancelled=run.out_of_time)
+        own = replace(run.settings, tol=certificate.tol, cancelled=run.out_of_time)
         solver = choose_solver(certificate, own, start)
         status = run.iterate(solver, certificate)
+        if solver.name == "interior" and certificate is not run.certificate:
+            run.settings = preferring_interior(certificate.problem, run.settings)
         if status == "converged" and certificate.problem.n_features == problem.n_features:
             centre_intercepts(certificate)
         return status

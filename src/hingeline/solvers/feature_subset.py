@@ -8,6 +8,7 @@ import numpy as np
 from hingeline.errors import NotSeparableError
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.problem import Problem
+from hingeline.solvers.choice import starts_with_interior
 from hingeline.solvers.run import Minimise, Run
 from hingeline.solvers.tuning import Tuning
 
@@ -47,6 +48,8 @@ def minimise_on_subsets(
         run.record(certificate)
         if certificate.closed or run.limit():
             return run.limit() or "converged"
+        if starts_with_interior(problem, run.settings):  # its cost now hardly depends on the features
+            return minimise(certificate, None)
 
         strength = np.maximum(At_alpha.max(axis=0), -At_alpha.min(axis=0))[:-1]
         strength[features] = -1.0

@@ -65,6 +65,7 @@ class Tuning:
     interior_budget: int = 2**24  # numbers in its square matrices, and in its copy of X: 128 MB
     usual_interior_steps: int = 15
     newton_overrun: float = 8  # times its estimate: what Newton-CG costs under L1 or a hard margin
+    later_interior: float = 2.0  # times the work of an earlier stage that needed it
     interior_steps: int = 150  # at most
     interior_patience: int = 8  # steps in a row that get nowhere
     guesses: int = 15  # at the active set, at most, before the path is followed

@@ -14,6 +14,7 @@ from hingeline.solvers.interior.programme import Programme
 
 _EXACT = 1e-10
 _LARGEST = 1e100
+_SPARED = 0.3  # of the tolerance
 _END = 1e-15  # the path's gap from which rounding leaves nothing to gain
 _FAR = 30  # times tol: a certificate that cannot yet end the fit
 _SHORT = 0.01  # the length of a step that gets nowhere
@@ -51,18 +52,19 @@ class Interior:
                 continue
             certificate.update(model := programme.write(point.W, point.alpha), self.blocks)
             if isinstance(point, Path) and len(self.points) > 1 and certificate.gap > tol:
-                self._repair(point, model)
+                self._repair(point, model, tol)
         certificate.tol = tol
         if (final or self.stalled) and certificate.gap >= 1:
             certificate.update(np.zeros(certificate.model.shape), self.blocks)
 
-    def _repair(self, path: Path, model: np.ndarray) -> None:
+    def _repair(self, path: Path, model: np.ndarray, tol: float) -> None:
         """At the path's end, rounding in the large columns may be all that is left."""
-        programme = self.programme
-        columns = programme.columns[largest_columns(programme.sizes, MOST_REPAIRED)]
-        with repaired(
-            programme.problem, programme.outputs, columns, programme.widened(path.wanted_At_alpha())
-        ):
+        programme, wanted = self.programme, path.wanted_At_alpha()
+        # Where a column's penalty hardly counts, 0 is a safer aim: collinear columns can all reach it.
+        penalties = np.add.reduce(wanted * path.W)
+        wanted[:, len(penalties) * penalties < _SPARED * tol * self.certificate.primal.sum()] = 0.0
+        columns = np.sort(programme.columns[largest_columns(programme.sizes, MOST_REPAIRED)])
+        with repaired(programme.problem, programme.outputs, columns, programme.widened(wanted)[:, columns]):
             self.certificate.update(model, self.blocks)
 
     def _plan(self, start: np.ndarray | None) -> Iterator[bool]:

@@ -25,7 +25,7 @@ class Preconditioners:
         self.problem, self.tuning = problem, tuning
         self._float32_allowance = float32_allowance(problem, tuning)
         self._iterations = {"jacobi": 10.0, "block_jacobi": 5.0, "woodbury": 1.0}  # as last seen
-        self._kind = "jacobi"
+        self._kind, self.work = "jacobi", 0.0  # the latter of all solves so far, as foreseen
         self._block_jacobi: Operator | None = None
         self._iterations_since_factoring = 0
 
@@ -64,6 +64,7 @@ class Preconditioners:
         self._kind = next(
             (kind for kind in sorted(costs, key=costs.__getitem__) if getattr(self.tuning, kind)), "jacobi"
         )
+        self.work += costs[self._kind]
         if self._kind == "woodbury":
             return _woodbury(problem, sigma, np.maximum(diagonal, _WEAKEST_DIAGONAL * loss_diagonal), blocks)
         if self._kind == "jacobi":

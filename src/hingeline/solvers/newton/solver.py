@@ -72,7 +72,7 @@ class Newton:
         # Row lengths sharpen the screening, which is worth a pass over X only under the hinge.
         screens = problem.pass_work > 2 * fewest * form.n_blocks * problem.row_work and not form.squared
         self.leverage = problem.moments if screens else None
-        self.work = 0.0
+        self._work = 0.0
         self.witness_sought_at = 0.0  # the multipliers' sum
         self.open, self.watch = certificate.open_blocks(), Watch(tuning.least_progress)
         # A Cholesky factor gets every column right, whatever its size. Conjugate gradients do not.
@@ -95,6 +95,12 @@ class Newton:
         patience = self.tuning.newton_patience // (1 if self.certificate.gap > _NEARLY_EXACT else 5)
         return "precision" if self.watch.idle >= patience else None
 
+    @property
+    def work(self) -> float:
+        """So far."""
+        hessian = self.hessian
+        return self._work + (hessian.preconditioners.work if isinstance(hessian, IterativeHessian) else 0.0)
+
     def step(self) -> bool:
         """One Newton step in every live block. Returns whether the certificate is due."""
         phase, blocks = self.phase, np.array(self.phase.live)
@@ -108,7 +114,7 @@ class Newton:
         phase.live = [block for block in phase.live if block not in paused and not phase.finished[block]]
         overhead = self.tuning.step_overhead
         work = listed * self.problem.row_work + self.hessian.work + overhead
-        phase.work, self.work = phase.work + work, self.work + work
+        phase.work, self._work = phase.work + work, self._work + work
         budget = self.tuning.passes_per_certificate * (self.problem.pass_work + 2 * overhead)
         return not phase.live or phase.work > budget
 
