@@ -164,11 +164,21 @@ def test_doubtful_lists_are_pointed_out(tmp_path, model):
     assert "line 3" in (message := refusal("train", path, "-o", model))
     assert "--multilabel" in message
     assert facts("train", path, "--multilabel", "-o", model)["multilabel"]
-    for labels, is_list in ((["a", "a|b", "b|c", "c"], True), (["Lyon, FR", "Nice, FR", "Rome"], False)):
+    for labels, is_list in (
+        (["a", "a|b", "b|c", "c"], True),
+        (["[1]", "[1, 2]", "[2, 1]"], True),
+        (["Lyon, FR", "Nice, FR", "Rome"], False),
+    ):
         path = table(tmp_path / "a.csv", x=np.arange(4 * len(labels)) % 5, y=labels * 4)
         assert (
             "--tag-separator" in run("train", path, "--target", "y", *PLAIN, "-o", model).stderr
         ) == is_list
+
+
+@pytest.mark.parametrize("flags", [[0, 1, 0], [1.0, 0.0], [True, False, False]])
+def test_a_list_of_flags_is_not_taken_for_tags(tmp_path, model, flags):
+    path = written(tmp_path / "a.json", json.dumps([{"x": n % 3, "y": flags} for n in range(8)]))
+    assert "lists of 0 and 1" in refusal("train", path, "--target", "y", "-o", model)
 
 
 def test_what_does_not_apply_is_refused(tmp_path, model):

@@ -50,6 +50,8 @@ class TableSet(TrainingSet):
         if reading.multilabel is not False and not reading.tag_separator:
             _warn_of_joined_tags(counts)
         if self.is_multilabel:
+            if isinstance(target, str):
+                _refuse_flag_lists(counts, sum(self.rows.values()), target)
             self.labels = Labels.from_tags(counts, f"Column {target!r}")
         else:
             self.labels = Labels.from_texts(counts, f"Column {target!r}", options.exact_labels)
@@ -172,11 +174,20 @@ def _warn_of_odd_labels(labels: list[str], exact: bool) -> None:
         warnings.warn(f"The label {label!r} is kept as a class. {advice}", stacklevel=1)
 
 
+def _refuse_flag_lists(tags: Counter[str], n_rows: int, target: str) -> None:
+    if tags.total() >= 2 * n_rows > 0 and set(map(loose, tags)) <= {0, 1, "false", "true"}:
+        raise ValueError(
+            f"Column {target!r} holds lists of 0 and 1, which would be read as two tags. "
+            "List the tags that each row has, or give each label a 0/1 column of its own."
+        )
+
+
 def _warn_of_joined_tags(labels: Counter[str]) -> None:
     """Labels like 'a|b' beside 'a' are most likely lists."""
+    bare = {label.strip("[]") for label in labels}
     for mark in ",|;":
         joined = [label for label in labels if mark in label]
-        lists = [label for label in joined if any(part.strip() in labels for part in label.split(mark))]
+        lists = [label for label in joined if any(part.strip(" []") in bare for part in label.split(mark))]
         if len(lists) >= max(2, len(joined) / 2):
             warnings.warn(
                 f"{lists[0][:60]!r} is read as one label. If it is a list of tags, "
