@@ -35,6 +35,7 @@ class Application:
             if not (self.is_multilabel or len(self.names) == 2) or not np.isfinite(threshold):
                 raise ValueError("--threshold takes a finite score, for a two-class or multilabel model.")
             self.estimator.threshold_ = threshold
+        self._labels = Labels(self.estimator.classes_, self.names)
         self.skipped = 0  # rows without a label
         self._target = given.get("target") or getattr(self.model, "target_", None)
         self._inputs = Inputs(
@@ -62,40 +63,35 @@ class Application:
 
     def labelled(self) -> Iterator[tuple[Any, np.ndarray]]:
         """The features and class indices of the rows with a label; -1 is a label that the model lacks."""
-        labels, rows = Labels(self.estimator.classes_, self.names), 0
-        unknown: Counter[str] = Counter()
-        for X, column, _ in self.pieces(target=self._target):
-            if column is None:
-                raise ValueError("Name the column of labels with --target.")
-            true, filled = labels.indices(column), np.flatnonzero(column.codes >= 0)
-            rows, self.skipped = rows + len(filled), self.skipped + len(true) - len(filled)
-            if len(unknown) < 1000:
-                unknown.update(column.part(true < 0).counts())
+        for X, column, true in self._with_labels():
+            filled = np.flatnonzero(column.codes >= 0)
+            self.skipped += len(true) - len(filled)
             if len(filled):
                 yield (X, true) if len(filled) == len(true) else (X[filled], true[filled])
-        if not rows:
-            raise ValueError("The data has no rows with a label.")
-        if self.skipped:
-            note(f"Skipped {counted(self.skipped, 'row')} without a label.")
-        _note_unknown(unknown)
 
     def label_figures(self, ranks: Sequence[int] = RANKS) -> dict[str, Any]:
         """How well a multilabel model does on all the rows."""
-        labels, scorecard = (
-            Labels(self.estimator.classes_, self.names),
-            LabelScorecard(len(self.names), ranks),
-        )
-        unknown: Counter[str] = Counter()
+        scorecard = LabelScorecard(len(self.names), ranks)
+        for X, column, _ in self._with_labels():
+            scorecard.add(self.estimator, X, self._labels.matrix(column), self._labels.unknown(column))
+        return scorecard.result()
+
+    def _with_labels(self) -> Iterator[tuple[Any, Coded, np.ndarray]]:
+        """Each piece's features, its labels, and their class indices."""
+        unknown, has_labels = Counter[str](), False
         for X, column, _ in self.pieces(target=self._target):
             if column is None:
                 raise ValueError("Name the column of labels with --target.")
-            scorecard.add(self.estimator, X, labels.matrix(column), labels.unknown(column))
+            true, has_labels = self._labels.indices(column), has_labels or bool((column.codes >= 0).any())
             if len(unknown) < 1000:
-                unknown.update(Coded(column.texts, column.codes[labels.indices(column) < 0]).counts())
-        if scorecard.rows == scorecard.bare_rows:
+                unknown.update(Coded(column.texts, column.codes[true < 0]).counts())
+            yield X, column, true
+        if not has_labels:
             raise ValueError("The data has no rows with a label.")
-        _note_unknown(unknown)
-        return scorecard.result()
+        if self.skipped:
+            note(f"Skipped {counted(self.skipped, 'row')} without a label.")
+        if unknown:
+            note(f"The model cannot predict these labels, which training never saw: {listing(unknown)}.")
 
     def known_rows(self) -> tuple[Any, np.ndarray]:
         """All rows whose label is one of the model's classes, in memory."""
@@ -107,8 +103,3 @@ class Application:
         if not sum(map(len, labels)):
             raise ValueError("None of the data's labels is a class of the model.")
         return stack.matrix(), np.concatenate(labels)
-
-
-def _note_unknown(labels: Counter[str]) -> None:
-    if labels:
-        note(f"The model cannot predict these labels, which training never saw: {listing(labels)}.")

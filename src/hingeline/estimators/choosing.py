@@ -98,9 +98,8 @@ def fit_chosen(
             break
 
     estimator.adopt(solution)
-    estimator.temperature_ = (
-        validation.temperature(winner(measured).scores) if estimator.probability else None
-    )
+    scores = winner(measured).scores
+    estimator.temperature_ = validation.temperature(scores) if estimator.probability else None
     figures, threshold = held_out(measured, validation.folds, chosen, choices.threshold)
     estimator.held_out_ = figures | {"split": split}
     if choices.threshold is not None:
@@ -147,9 +146,8 @@ def without_search(estimator: Any, any_loss: bool) -> Any:
     if isinstance(estimator, LinearSVMCV):
         given = estimator.get_params()
         shared = {name: given[name] for name in LinearSVM().get_params() if name != "C"}
-        estimator = LinearSVM(
-            float(np.min(estimator.Cs)) if np.shape(estimator.Cs) == (1,) else 1.0, **shared
-        )
+        C = float(np.min(estimator.Cs)) if np.shape(estimator.Cs) == (1,) else 1.0
+        estimator = LinearSVM(C, **shared)
     is_open = any_loss or getattr(estimator, "loss", None) == "auto"
     return estimator.set_params(loss="squared_hinge") if is_open else estimator
 

@@ -93,10 +93,8 @@ class TableSVM(ClassifierMixin, BaseEstimator):
         """``y`` is the name of a column of ``X``, or the labels themselves. Rows without one are skipped."""
         batch, options = frame_batch(X), self._options()
         batch, target = self._with_labels(batch, y)
-        for role, argument, values in (
-            ("weight", "sample_weight", sample_weight),
-            ("group", "groups", groups),
-        ):
+        given = ("weight", "sample_weight", sample_weight), ("group", "groups", groups)
+        for role, argument, values in given:
             if values is not None:
                 if getattr(self, role):
                     raise ValueError(

@@ -132,11 +132,8 @@ class Encoder:
         if sparse.issparse(X):
             return _joined(blocks(X), True, X.dtype)
         out, step = np.empty((len(X), self.n_features), X.dtype), max(_BLOCK_VALUES // self.n_features, 1024)
-        across_columns(
-            lambda start: np.concatenate(blocks(X[start : start + step]), 1, out[start : start + step]),
-            range(0, len(X), step),
-            len(X),
-        )
+        parts = [slice(start, start + step) for start in range(0, len(X), step)]
+        across_columns(lambda rows: np.concatenate(blocks(X[rows]), 1, out[rows]), parts, len(X))
         return out
 
     def described(self) -> dict[str, Any]:
