@@ -87,7 +87,7 @@ class LinearSVM(CertifiedClassifier):
     _: KW_ONLY
     multi_class: str = "weston_watkins"
 
-    _parameter_constraints: ClassVar = SolverParameters._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict] = SolverParameters._parameter_constraints | {
         "C": [POSITIVE_OR_INFINITE],
         "multi_class": [MULTI_CLASS],
     }

@@ -64,7 +64,7 @@ class LinearSVMCV(CertifiedClassifier):
     loss: str = "auto"
     multi_class: str = "weston_watkins"
 
-    _parameter_constraints: ClassVar = SolverParameters._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict] = SolverParameters._parameter_constraints | {
         "Cs": [COUNT, "array-like"],
         "cv": ["cv_object"],
         "scoring": [str, callable, None],

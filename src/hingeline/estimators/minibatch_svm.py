@@ -84,7 +84,7 @@ class MiniBatchSVM(ModelParameters, LinearClassifier):
     batch_size: int = 32
     learning_rate: float = 1.0
 
-    _parameter_constraints: ClassVar = ModelParameters._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict] = ModelParameters._parameter_constraints | {
         "alpha": [NOT_NEGATIVE],
         "multi_class": [MULTI_CLASS],
         "dropout": [Interval(numbers.Real, 0, 1, closed="left")],

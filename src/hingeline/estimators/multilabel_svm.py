@@ -78,7 +78,7 @@ class MultiLabelSVM(SolverParameters, MultiOutputMixin, LinearClassifier):
     prune: float = 0.0
     threshold: str = "zero"
 
-    _parameter_constraints: ClassVar = SolverParameters._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict] = SolverParameters._parameter_constraints | {
         "C": [POSITIVE],
         "prune": [NOT_NEGATIVE],
         "threshold": [StrOptions({"zero", "f1"})],

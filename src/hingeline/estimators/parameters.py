@@ -59,7 +59,7 @@ class SolverParameters(ModelParameters):
     n_jobs: int | None = None
     verbose: bool = False
 
-    _parameter_constraints: ClassVar = ModelParameters._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict] = ModelParameters._parameter_constraints | {
         "standardize": ["boolean"],
         "probability": ["boolean"],
         "tol": [Interval(numbers.Real, 0, 1, closed="neither")],
