@@ -11,6 +11,8 @@ import numpy as np
 from hingeline.jit import lean_kernel
 from hingeline.problem.form import Form
 
+_LOPSIDED, _ROUNDING = 1 - 1e-6, 1e-15  # of a class's flows
+_MOST_SCALINGS = 30
 _FEW_CLASSES = 30  # up to which the search is quick enough without being compiled
 
 
@@ -40,13 +42,26 @@ def exact_totals(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarr
 
 def _circulating(n_classes: int, pairs: np.ndarray, flows: np.ndarray) -> np.ndarray:
     senders, receivers = np.divmod(pairs, n_classes)
-    sent, received = exact_totals(senders, flows, n_classes), exact_totals(receivers, flows, n_classes)
-    surplus, kept = sent - received, flows.copy()
-    # Its sum is rounding error, which would otherwise be left with any class, however small.
-    surplus -= surplus.sum() * (sent + received) / (2 * sent.sum() or 1.0)
+    kept = flows.copy()
+
+    def scale_larger_sides(beyond: float) -> tuple[np.ndarray, np.ndarray]:
+        """Mend the classes whose sides differ by more than this share. Returns each class's sides."""
+        for left in reversed(range(_MOST_SCALINGS)):
+            sent, received = exact_totals(senders, kept, n_classes), exact_totals(receivers, kept, n_classes)
+            smaller, uneven = np.minimum(sent, received), np.abs(sent - received) > beyond * (sent + received)
+            if not (left and uneven.any()):
+                break
+            for side, ends in (sent, senders), (received, receivers):
+                kept[:] *= np.divide(smaller, side, out=np.ones(n_classes), where=uneven & (side > 0))[ends]
+        return sent, received
+
+    # Subtracting would lose a flow that must shrink by many digits, or one far below the others' rounding.
+    sent, received = scale_larger_sides(_LOPSIDED)
+    surplus = np.where(np.abs(sent - received) > _ROUNDING / 4 * (sent + received), sent - received, 0.0)
     starts = senders.searchsorted(np.arange(n_classes + 1))
     cancel = _cancel_paths if n_classes > _FEW_CLASSES else inspect.unwrap(_cancel_paths)
     cancel(starts, senders, receivers, kept, surplus, *np.full((2, n_classes), -1))
+    scale_larger_sides(_ROUNDING)
     return np.divide(kept, flows, out=np.ones_like(flows), where=flows > 0)
 
 

@@ -84,6 +84,8 @@ def _carry_back(certificate: Certificate, part: Certificate, walls: Walls, block
             certificate.update(model, blocks & certificate.open_blocks())
             if certificate.closed or not certificate.open_blocks().any():
                 break
+    if len(columns) and certificate.open_blocks().any():  # with few free multipliers a repair may do harm
+        certificate.update(certificate.model.copy(), certificate.open_blocks())
     rows.set_multipliers(changed[0], outliers.rows[changed[1]], alpha[changed])
 
 

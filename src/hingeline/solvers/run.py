@@ -31,13 +31,12 @@ class Run:
             return "iterations"
         return "time" if self.out_of_time() else None
 
-    def iterate(self, solver: Solver, certificate: Certificate, most: float = np.inf) -> str:
+    def iterate(self, solver: Solver, certificate: Certificate) -> str:
         """Step until the certificate's gap closes, a limit is reached or the solver stalls. Returns which."""
-        end = self.iterations + most
         while True:
             self.solvers[solver.name] = None
             due, self.iterations = solver.step(), self.iterations + 1
-            limit = self.limit() or ("iterations" if self.iterations >= end else None)
+            limit = self.limit()
             if due or limit:
                 solver.certify(final=limit is not None)
                 self.record(certificate)
