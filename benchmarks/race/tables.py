@@ -86,11 +86,12 @@ def summary(results: list[Result]) -> str:
     if not judged:
         return "No cell has both a converged fit and peer times."
     least, worst = min(judged, key=lambda pair: pair[0])
+    capped = sum(known.at_least for known, _ in judged)
     middle = Lead(median(min(known.ratio, MOST_COUNTED) for known, _ in judged), False)
     counts = [sum(known.ratio >= bar for known, _ in judged) for bar in (1, 2, 3)]
     text = (
         f"Geometric mean **{mean_lead(results)}** and median **{middle}**, counting no cell as more than "
-        f"{MOST_COUNTED}x. In {sum(known.at_least for known, _ in judged)} no peer finished, so its cap counts. "
+        f"{MOST_COUNTED}x. In {capped} no peer finished, so its cap counts. "
         f"Of {len(results)} cells, Hingeline wins {counts[0]}: "
         f"{counts[1]} by 2x or more, {counts[2]} by 3x or more. "
         f"The least is {least}, on {worst['data']}, {worst['problem']}."

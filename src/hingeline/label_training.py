@@ -22,7 +22,7 @@ from hingeline.solvers.labels.choice import panels_apply, panels_look_cheaper, t
 from hingeline.solvers.labels.label import Label, LabelFit, RowWeights, constant_fit
 from hingeline.solvers.labels.rows import PanelRows
 from hingeline.solvers.labels.solver import HANDED_OVER, PanelSolver
-from hingeline.solvers.labels.tally import Tally
+from hingeline.solvers.labels.tally import LabelProgress
 from hingeline.threads import Team, team
 from hingeline.training import Arrays, Objective, Settings, Solution, WarmStart, fit
 
@@ -216,7 +216,10 @@ def fit_one_vs_rest(
     labels = [Label(rows, np.ones(2)) for rows in members]
     if warm is not None and warm.coef.shape == coef.shape and np.array_equal(warm.classes, names):
         labels = with_starts(labels, warm, len(weights))
-    tally, multipliers = Tally(objective, weights, settings, labels), [Entries.of(np.empty(0))] * len(names)
+    tally, multipliers = (
+        LabelProgress(objective, weights, settings, labels),
+        [Entries.of(np.empty(0))] * len(names),
+    )
 
     def deliver(numbers: np.ndarray, fits: list[LabelFit]) -> None:
         tally.add(numbers, fits)

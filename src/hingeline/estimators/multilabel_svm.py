@@ -27,7 +27,7 @@ from hingeline.estimators.validation import check_features, check_weights, class
 from hingeline.label_training import each_panel, with_starts
 from hingeline.problem.multipliers import Entries, SparseMultipliers
 from hingeline.solvers.labels.label import Label, RowWeights
-from hingeline.solvers.labels.tally import Tally
+from hingeline.solvers.labels.tally import LabelProgress
 from hingeline.solvers.report import Report
 from hingeline.training import WarmStart
 
@@ -94,7 +94,7 @@ class MultiLabelSVM(SolverParameters, MultiOutputMixin, LinearClassifier):
             weights = check_weights(X, sample_weight)
             Y, names, kind = read_labels(y, X.shape[0])
             labels = self._labels(Y, names, weights, X.shape[1])
-            tally, results = Tally(objective, weights, settings, labels), {}
+            tally, results = LabelProgress(objective, weights, settings, labels), {}
 
             def deliver(numbers: np.ndarray, found: list[Tuned]) -> None:
                 tally.add(numbers, [tuned.fit for tuned in found])

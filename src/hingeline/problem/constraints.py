@@ -8,7 +8,7 @@ from scipy import sparse
 from hingeline.problem.form import Form
 
 
-class Constraints(NamedTuple):
+class CopiedConstraints(NamedTuple):
     """Each field has one entry for each constraint."""
 
     rows: np.ndarray
@@ -20,7 +20,7 @@ class Constraints(NamedTuple):
     X: Any  # some columns of its row; dense or CSR
 
     @classmethod
-    def joined(cls, parts: list["Constraints"]) -> "Constraints":
+    def joined(cls, parts: list["CopiedConstraints"]) -> "CopiedConstraints":
         *vectors, X = zip(*parts, strict=True)
         stacked = sparse.vstack([*map(sparse.csr_array, X)]) if any(map(sparse.issparse, X)) else np.vstack(X)
         return cls._make([*map(np.concatenate, vectors), stacked])

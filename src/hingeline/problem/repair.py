@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from hingeline.problem.certificate import Certificate
 from hingeline.problem.columns import largest_columns
-from hingeline.problem.constraints import Constraints, constraint_matrix
+from hingeline.problem.constraints import CopiedConstraints, constraint_matrix
 from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
 
@@ -46,7 +46,7 @@ def repaired(
     kept = np.sort(np.argsort(-problem.column_moments().largest[columns])[: _most_repaired(form)])
     columns = columns[kept]
     per_row = _MOST_ENTRIES / (len(columns) + 1) / problem.n_rows
-    found = Constraints.joined(rows.freest_constraints(outputs, per_row, columns))
+    found = CopiedConstraints.joined(rows.freest_constraints(outputs, per_row, columns))
     residual = -rows.exact_sums(outputs, np.ones((form.n_outputs, len(problem.classes))), columns).At_alpha
     low, high = ((target + sign * slack)[np.ix_(outputs, kept)] for sign in (-1, 1))
     residual[outputs, :-1] += _attainable(problem, np.clip(-residual[outputs, :-1], low, high))
@@ -74,7 +74,7 @@ def _attainable(problem: Problem, target: np.ndarray) -> np.ndarray:
     return centred * size / np.maximum(np.abs(centred).max(axis=0), np.where(size > 0, size, 1.0))
 
 
-def _least_change(form: Form, found: Constraints, residual: np.ndarray) -> np.ndarray:
+def _least_change(form: Form, found: CopiedConstraints, residual: np.ndarray) -> np.ndarray:
     """Multipliers that add ``residual`` to ``A' alpha``: affine scaling (Dikin, 1967), clipped to the box."""
     if not len(found.rows):
         return found.alpha

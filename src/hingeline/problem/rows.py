@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hingeline.matrix import Matrix
-from hingeline.problem.constraints import Constraints
+from hingeline.problem.constraints import CopiedConstraints
 from hingeline.problem.form import Examples, Form
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.subproblem import ActiveSet, HessianTerms, WorkingSet
@@ -80,7 +80,7 @@ class Rows(Protocol):
 
     def freest_constraints(
         self, outputs: np.ndarray, per_row: float, columns: np.ndarray | None
-    ) -> list[Constraints]:
+    ) -> list[CopiedConstraints]:
         """In pieces, those whose multipliers are not 0: about ``per_row * rows``, farthest from a bound.
 
         They come with these columns of X, or with whole rows as they are stored.

@@ -10,7 +10,7 @@ import scipy
 from scipy import sparse
 
 from hingeline.errors import NotSeparableError
-from hingeline.problem.constraints import Constraints, constraint_matrix
+from hingeline.problem.constraints import CopiedConstraints, constraint_matrix
 from hingeline.problem.form import Form
 from hingeline.problem.outliers import OUTLYING
 from hingeline.problem.penalty import Norms
@@ -25,7 +25,7 @@ _MOST_ENTRIES = 2**25  # in the dense copy of the candidates
 def refuse_if_inseparable(problem: Problem, outputs: np.ndarray, count: int) -> None:
     """Raise if the constraints with the ``count`` largest multipliers in this block hold a witness."""
     form, count = problem.form, min(count, _MOST_CANDIDATES)
-    found = Constraints.joined(problem.rows.freest_constraints(outputs, count / problem.n_rows, None))
+    found = CopiedConstraints.joined(problem.rows.freest_constraints(outputs, count / problem.n_rows, None))
     X = sparse.hstack([sparse.csr_array(found.X), np.full((len(found.rows), 1), form.bias)], "csr", float)
     X = X[:, np.union1d(X.indices, X.shape[1] - 1)]
     kept = _cancellable(constraint_matrix(form, found.outputs, found.labels, X))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hingeline.backends.cpu.shard import Shard
-from hingeline.problem.constraints import Constraints
+from hingeline.problem.constraints import CopiedConstraints
 from hingeline.problem.form import Form
 from hingeline.problem.sums import Peak
 
@@ -25,7 +25,7 @@ def certified_sum(shard: Shard) -> float:
 
 def freest_constraints(
     shard: Shard, outputs: np.ndarray, per_row: float, columns: np.ndarray | None
-) -> list[Constraints]:
+) -> list[CopiedConstraints]:
     form, span = shard.form, shard.rows
     used = [span.start + np.flatnonzero(shard.alpha[k, span] != 0) for k in outputs]
     rows, outputs = np.concatenate(used), outputs.repeat([len(each) for each in used])
@@ -40,7 +40,7 @@ def freest_constraints(
     X = shard.matrix.stored()[rows] if columns is None else shard.on_columns(columns).take(rows, 0.0)[:, :-1]
     X = X.astype(np.float64, copy=False)
     labels, weights = shard.labels[rows], shard.weights[rows]
-    return [Constraints(shard.first_row + rows, outputs, labels, weights, alpha, held, X)]
+    return [CopiedConstraints(shard.first_row + rows, outputs, labels, weights, alpha, held, X)]
 
 
 def of_rows(shard: Shard, rows: np.ndarray) -> list[np.ndarray]:

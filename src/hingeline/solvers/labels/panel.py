@@ -21,7 +21,7 @@ from hingeline.solvers.labels.label import Label
 from hingeline.solvers.labels.rows import PanelRows, Workspace
 
 
-class Bounds(NamedTuple):
+class PanelBounds(NamedTuple):
     primal: np.ndarray
     dual: np.ndarray
     intercepts: np.ndarray  # in X's own units
@@ -111,8 +111,8 @@ class Panel:
             *source, rows, self.space.model, share, 1.0, HeavyColumns.none(self.form.bias)
         )
 
-    def certify(self, rows: np.ndarray) -> Bounds:
-        """Bounds for each lane. Only ``rows`` may have multipliers. Records every row's worst violation."""
+    def certify(self, rows: np.ndarray) -> PanelBounds:
+        """PanelBounds for each lane. Only ``rows`` may have multipliers. Records every row's worst violation."""
         space, form, penalty, out = self.space, self.rows.form, self.rows.penalty, np.empty((8, LANES))
         support, features = rows.copy(), space.used.nonzero()[0].astype(np.uint32)
         source = self.data, form, self.signs
@@ -132,18 +132,18 @@ class Panel:
         primal = penalty.value(Norms(np.zeros(LANES), squared_w)) + form.C * loss
         primal = np.where(np.isfinite(primal + intercepts), primal, np.inf)
         balanced = (np.minimum(positive, negative) > 0) | (not form.bias)
-        return Bounds(
+        return PanelBounds(
             primal, np.where(balanced & (dual > 0), dual, 0.0), intercepts, support[:count], features
         )
 
-    def coefs(self, bounds: Bounds, lanes: np.ndarray) -> list[Entries]:
+    def coefs(self, bounds: PanelBounds, lanes: np.ndarray) -> list[Entries]:
         return _read_lanes(self.space.model, bounds.features, lanes, self.rows.columns)
 
-    def multipliers(self, bounds: Bounds, lanes: np.ndarray) -> list[Entries]:
+    def multipliers(self, bounds: PanelBounds, lanes: np.ndarray) -> list[Entries]:
         lines = np.arange(len(bounds.support), dtype=np.uint32)
         return _read_lanes(self.space.signed, lines, lanes, bounds.support)
 
-    def close(self, bounds: Bounds, lanes: np.ndarray) -> None:
+    def close(self, bounds: PanelBounds, lanes: np.ndarray) -> None:
         """Take these lanes out of use, so that the rows which only they need drop out."""
         self.signs[:, lanes] = self.space.alpha[bounds.support[:, None], lanes] = 0
         self.anchors[0, lanes] = self.space.model[-1, lanes]

@@ -16,7 +16,7 @@ from hingeline.solvers.base import Settings
 from hingeline.solvers.coordinate.acceleration import Momentum, hot_rows
 from hingeline.solvers.coordinate.sweep import SweepPlan
 from hingeline.solvers.labels.label import Label, LabelFit
-from hingeline.solvers.labels.panel import Bounds, Panel
+from hingeline.solvers.labels.panel import Panel, PanelBounds
 from hingeline.solvers.labels.rows import PanelRows
 
 NAME = "panels"
@@ -172,7 +172,7 @@ class PanelSolver:
     def _keep(
         self,
         panel: Panel,
-        bounds: Bounds,
+        bounds: PanelBounds,
         lanes: np.ndarray,
         status: str,
         rounds: int,

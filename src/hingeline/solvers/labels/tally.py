@@ -14,7 +14,7 @@ from hingeline.solvers.report import Record, Report
 _RECORDS = 50  # in a report's history, at most
 
 
-class Tally:
+class LabelProgress:
     """The bounds of the summed problem as labels finish. Until then each counts with its constant model."""
 
     def __init__(
