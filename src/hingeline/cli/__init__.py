@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from hingeline import __version__
+from hingeline.cli.compile import compile_kernels, noting_compiles
 from hingeline.cli.evaluate import evaluate
 from hingeline.cli.guards import plain_errors
 from hingeline.cli.predict import predict
@@ -42,6 +43,7 @@ app = typer.Typer(
 )
 for command in (train, predict, evaluate, report, export):
     app.command(cls=_Command, no_args_is_help=True)(plain_errors(command))
+app.command("compile", cls=_Command)(plain_errors(compile_kernels))
 
 
 def _print_version(asked: bool) -> None:
@@ -68,4 +70,5 @@ def main() -> None:
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    app(prog_name="hingeline")
+    with noting_compiles():
+        app(prog_name="hingeline")

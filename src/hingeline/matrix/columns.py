@@ -9,8 +9,9 @@ from numba.core import types
 from hingeline.jit import intrinsic, lean_kernel
 from hingeline.matrix.entries import Scattered
 from hingeline.matrix.number_formats import BITS, FORMATS, format_name, read
+from hingeline.matrix.simd import prefetch
 
-_TILE = 256  # rows that are read down a column before the next one
+_TILE_ROWS, _TILE_COLUMNS = 512, 16  # a few columns are read downward together, filling whole cache lines
 SMALL_COPY = 1 << 25  # bytes; a copy of this size is not worth avoiding
 _HELD_SHARE = 1 / 5  # of the bytes of X
 
@@ -70,21 +71,25 @@ def float_type(dtype: np.dtype) -> type:
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
+def room(X: Scattered, parts: int) -> int:
+    """The rows in each of ``parts`` copies that exist at once."""
+    size = max(SMALL_COPY, _HELD_SHARE * len(X.places) * BITS[X.layout[0, :, 2]].sum() / 8)
+    return max(1, int(size / (8 * X.values.shape[1] * parts)))
+
+
 def holding(X: Any, original: Any, rows: np.ndarray, parts: int) -> Any:
     """``original``, with a bounded copy of these rows if they are scattered and will be read many times.
 
     ``X`` is the last result, or the original. Its copy is kept if a new one would gain little.
-    ``parts`` such copies may exist at once.
     """
     if not isinstance(original, Scattered):
         return original
-    (n, d), wanted = (len(X.places), X.values.shape[1]), np.zeros(len(X.places), bool)
+    wanted = np.zeros(len(X.places), bool)
     wanted[rows] = True
-    room = max(SMALL_COPY, _HELD_SHARE * n * BITS[X.layout[0, :, 2]].sum() / 8) / parts
-    rows = wanted.nonzero()[0][: int(room / (8 * d))]
+    rows = wanted.nonzero()[0][: room(X, parts)]
     if np.count_nonzero(wanted & (X.places >= 0)) >= 0.8 * len(rows):
         return original._replace(values=X.values, places=X.places)
-    values, places = np.empty((len(rows), d)), original.places.copy()
+    values, places = np.empty((len(rows), X.values.shape[1])), original.places.copy()
     _copy_rows(X.layout, ~places[rows], rows, values)
     places[rows] = np.arange(len(rows))
     return original._replace(values=values, places=places)
@@ -106,11 +111,16 @@ def _copy_rows(layout: np.ndarray, chunks: np.ndarray, rows: np.ndarray, out: np
     start = 0
     while start < len(rows):
         stop = start + 1
-        while stop < min(len(rows), start + _TILE) and chunks[stop] == chunks[start]:
+        while stop < min(len(rows), start + _TILE_ROWS) and chunks[stop] == chunks[start]:
             stop += 1
         lines = layout[chunks[start]]
-        for j in range(len(lines)):
-            address, stride, code = lines[j, 0], lines[j, 1], lines[j, 2]
+        for first in range(0, len(lines), _TILE_COLUMNS):
+            last = min(first + _TILE_COLUMNS, len(lines))
             for r in range(np.uint64(start), np.uint64(stop)):
-                out[r, j] = _number_at(address + stride * rows[r], code)
+                i = rows[r]
+                for turn in range(0, _TILE_COLUMNS, 8):  # the next columns, each once in eight rows
+                    ahead = min(last + turn + (np.int64(r) & 7), len(lines) - 1)
+                    prefetch(lines[ahead, 0] + lines[ahead, 1] * i, 0)
+                for j in range(np.uint64(first), np.uint64(last)):
+                    out[r, j] = _number_at(lines[j, 0] + lines[j, 1] * i, lines[j, 2])
         start = stop

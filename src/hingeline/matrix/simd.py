@@ -101,10 +101,13 @@ def zeros_for(_: Any, panel: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start fetching ``array.flat[offset]``."""
+    """Start fetching ``array.flat[offset]``. An address may stand for the array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        if isinstance(array, types.Integer):
+            data = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        else:
+            data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)

@@ -151,6 +151,8 @@ def _coordinate_looks_cheaper(problem: Problem, tuning: Tuning) -> bool:
             * row_size
             / (1 if form.squared else form.delta)
         )
+    if problem.memory.matrix.columns is not None:
+        sweeps *= tuning.scattered_sweep
     if thinning:
         sweeps *= tuning.listed_rivals / form.n_outputs
     return sweeps * (problem.pass_work + pure_l1 * tuning.step_overhead) < costs.fit_work(problem, tuning)

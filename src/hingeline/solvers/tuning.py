@@ -53,6 +53,7 @@ class Tuning:
     expected_sweeps: float = 15.0  # of coordinate ascent, on separable classes
     expected_l1_sweeps: float = 60.0  # likewise, under pure L1
     overlap_sweeps: float = 5.0  # more for each unit of C u |x|^2, where classes overlap
+    scattered_sweep: float = 3.0  # times the cost, where X is a frame: every sweep copies the rows anew
     listed_rivals: int = 10  # classes for which a row stays listed, however many there are
     poor_preconditioning: float = 20  # times the CG iterations, on sparse data if coupled or without L2
     shortest_trial: float = 0.2  # of Newton's work: before that, coordinate ascent's rate means little

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hingeline.matrix.columns import room
+from hingeline.matrix.entries import Scattered
 from hingeline.problem.form import Form
 from hingeline.problem.problem import Problem
 from hingeline.solvers.coordinate.acceleration import Average, Momentum, hot_rows
@@ -14,6 +16,7 @@ from hingeline.solvers.coordinate.tasks import Task
 from hingeline.solvers.tuning import Tuning
 from hingeline.threads import PARALLEL_WORK
 
+_STRIPE = 256  # neighbouring rows that stay in one block
 _NEVER = 1e100  # a caution under which no constraint is dropped; infinity times 0 would be NaN
 
 
@@ -48,7 +51,6 @@ class Rounds:
         for call in range(1, tuning.round_calls + 1):
             if not len(order) or problem.team.stopping:
                 break
-            task.hold(order, 1 if self.together else problem.team.size)
             result = self._sweep(task, order, plan, call)
             order, visits = order[: result.rows], visits + result.visits
             if call <= tuning.sizing_sweeps:
@@ -67,6 +69,7 @@ class Rounds:
             accelerator.observe(order, result, 0.0 if ending else gap / (wanted or gap))
             long, sizing = len(order) * visit_work > tuning.long_sweep, call < tuning.sizing_sweeps
             if long and not sizing and (hot := hot_rows(order, task.corrections, plan, result, tuning)):
+                task.hold(hot[0], self._copies)
                 visits += task.sweep(hot[0], task.model, hot[1]).visits
             one_at_a_time = long or task.centre is not None or (sizing and state.cold)
             plan = plan._replace(
@@ -80,7 +83,14 @@ class Rounds:
         task.finish()
         return gap, visits * visit_work + overhead
 
+    @property
+    def _copies(self) -> int:
+        return 1 if self.together else self.problem.team.size
+
     def _sweep(self, task: Task, order: np.ndarray, plan: SweepPlan, call: int) -> SweepResult:
+        if isinstance(task.data.X, Scattered) and len(order) > (most := room(task.data.X, self._copies)):
+            return self._sweep_in_blocks(task, order, plan, most)
+        task.hold(order, self._copies)
         least = max(2 * PARALLEL_WORK, self.tuning.shared_sweep_copies * task.model.size)
         if not self.together or len(order) * self.problem.row_work < least or not self.tuning.shared_sweeps:
             return task.sweep(order, task.model, plan)
@@ -101,11 +111,30 @@ class Rounds:
         for copy in models[1:]:
             task.model += copy
         task.model *= 1 / team.size
-        move_all_anchors(task.state.heavy, task.model, task.anchors)
-        kept = np.concatenate([share[: result.rows] for share, result in zip(shares, results, strict=True)])
-        order[: len(kept)] = kept
-        total = SweepResult._make(map(sum, zip(*results, strict=True)))
-        return total._replace(sweeps=1, radius=total.radius / team.size)
+        return _joined(task, order, shares, results)
+
+    def _sweep_in_blocks(self, task: Task, order: np.ndarray, plan: SweepPlan, most: int) -> SweepResult:
+        """One sweep of scattered rows, which are slow to read at random: copy a block, sweep it, and so on."""
+        stripes = np.random.default_rng(plan.seed).permutation(self.problem.n_rows // _STRIPE + 1)
+        order.sort()
+        order[:] = order[stripes[order // _STRIPE].argsort(kind="stable")]
+        blocks, results = np.array_split(order, -(-len(order) // most)), []
+        plan = plan._replace(visits=0.0, seen=plan.seen / len(blocks), balancing=False)
+        for block in blocks:
+            task.hold(block, self._copies)
+            results.append(task.sweep(block, task.model, plan))
+        return _joined(task, order, blocks, results)
+
+
+def _joined(
+    task: Task, order: np.ndarray, shares: list[np.ndarray], results: list[SweepResult]
+) -> SweepResult:
+    """End a sweep that was made in shares of ``order``."""
+    move_all_anchors(task.state.heavy, task.model, task.anchors)
+    kept = np.concatenate([share[: result.rows] for share, result in zip(shares, results, strict=True)])
+    order[: len(kept)] = kept
+    total = SweepResult._make(map(sum, zip(*results, strict=True)))
+    return total._replace(sweeps=1, radius=total.radius / len(shares))
 
 
 def _strayed(task: Task, listed_at: np.ndarray, radius: float) -> bool:
