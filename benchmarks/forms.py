@@ -34,20 +34,20 @@ def _forms(folder: str) -> dict[str, tuple[int, Callable[[np.ndarray], Any]]]:
     }
 
 
+def _figures(model: LinearSVM, X: Any, y: np.ndarray) -> list[str]:
+    model.fit(X, y).predict(X)
+    fit, predict = timed(lambda: model.fit(X, y))[0], timed(lambda: model.predict(X))[0]
+    peak = peak_bytes(lambda: model.fit(X, y).predict(X))
+    return [megabytes(peak), duration(fit), duration(predict), f"{model.objective_:.5g}"]
+
+
 def _rows(rows: int, columns: int, classes: int, loss: str) -> Iterator[list[str]]:
     X, y = generated_table(rows, columns, classes)
     X = np.clip(np.rint(16 * X / X.std()), -127, 127).astype(np.float32)  # exact in every form
     model = LinearSVM(C=1 / float(X.var() * columns), loss=loss)
     with tempfile.TemporaryDirectory() as folder:
         for name, (size, convert) in _forms(folder).items():
-            given = convert(X)
-            model.fit(given, y).predict(given)
-            fit, predict = (
-                timed(call)[0] for call in (lambda: model.fit(given, y), lambda: model.predict(given))
-            )  # noqa: B023
-            peak = peak_bytes(lambda: model.fit(given, y).predict(given))  # noqa: B023
-            sizes = map(megabytes, (size * X.size, peak))
-            yield [name, *sizes, duration(fit), duration(predict), f"{model.objective_:.5g}"]
+            yield [name, megabytes(size * X.size), *_figures(model, convert(X), y)]
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from itertools import cycle, product
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 

@@ -23,7 +23,7 @@ _EAGER: dict[str, Any] = {"plain_sweeps": 1, "sample_fewest": 20, "sample_rows_p
 _ITERATIVE: dict[str, Any] = {"cholesky": False, "finite_newton": False, "packed_entries": (0, np.inf)}
 
 
-def _rows(n_classes: int, dense: bool, n_rows: int = 400) -> tuple[Any, np.ndarray]:
+def _rows(n_classes: int, dense: bool, n_rows: int = 500) -> tuple[Any, np.ndarray]:
     random = np.random.default_rng(0)
     X = random.normal(size=(n_rows, 40)) * (random.random((n_rows, 40)) < 0.3)
     y = (X[:, :n_classes] + 0.3 * random.normal(size=(n_rows, n_classes))).argmax(axis=1)
@@ -53,6 +53,7 @@ def _large_data() -> None:
     X, y = _rows(2, False, 30_000)
     _fit(LinearSVM(solver="coordinate", max_iter=1, n_jobs=2), X, y)
     _fit(LinearSVM(solver="newton"), X, y)
+    _fit(LinearSVM(solver="coordinate", max_iter=2), *_rows(40, False))
     for dtype in np.float32, np.float64:
         Columns(X[:2].toarray().astype(dtype))[:]
         with team(1) as threads:
@@ -71,7 +72,8 @@ def _labels() -> None:
 
 
 def _minibatches() -> None:
-    MiniBatchSVM(max_iter=1, penalty="l1").fit(*_rows(6, False))
+    for batch_size in 1, 32:  # X is wide for the one, and narrow for the other
+        MiniBatchSVM(max_iter=1, penalty="l1", batch_size=batch_size).fit(*_rows(6, False))
 
 
 def _files() -> None:

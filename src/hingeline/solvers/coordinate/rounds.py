@@ -114,7 +114,7 @@ class Rounds:
         return _joined(task, order, shares, results)
 
     def _sweep_in_blocks(self, task: Task, order: np.ndarray, plan: SweepPlan, most: int) -> SweepResult:
-        """One sweep of scattered rows, which are slow to read at random: copy a block, sweep it, and so on."""
+        """One sweep of scattered rows, which are slow to read at random: a copied block at a time."""
         stripes = np.random.default_rng(plan.seed).permutation(self.problem.n_rows // _STRIPE + 1)
         order.sort()
         order[:] = order[stripes[order // _STRIPE].argsort(kind="stable")]
