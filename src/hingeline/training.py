@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from hingeline.backends.cpu.arrays import Arrays, measured
 from hingeline.backends.small.arrays import small_problem
 from hingeline.jit import clock
+from hingeline.matrix.compression import without_empty_columns
 from hingeline.problem.multipliers import Multipliers
 from hingeline.problem.objective import Objective
 from hingeline.problem.problem import Problem
@@ -65,8 +67,26 @@ class WarmStart(NamedTuple):
 
 def fit(objective: Objective, data: Data, settings: Settings, warm: WarmStart | None = None) -> Solution:
     """Minimise the objective. A fit that falls short says so in its report, and does not warn."""
+    if isinstance(data, Arrays) and sparse.issparse(data.X) and data.X.size < data.X.shape[1]:
+        return _fit_stored_columns(objective, data, settings, warm)
     with session(objective, data, settings) as opened:
         return opened.fit(objective, warm)
+
+
+def _fit_stored_columns(
+    objective: Objective, data: Arrays, settings: Settings, warm: WarmStart | None
+) -> Solution:
+    """A few rows of a large vocabulary leave most columns empty, and passes over the model would dominate."""
+    (used, X), width = without_empty_columns(data.X), data.X.shape[1]
+    warm = warm._replace(coef=warm.coef[:, used]) if warm and warm.coef.shape[1] == width else None
+    with session(objective, data._replace(X=X), settings) as opened:
+        solution = opened.fit(objective, warm)
+    coef, scale = np.zeros((len(solution.coef), width)), None
+    coef[:, used] = solution.coef
+    if solution.scale is not None:
+        scale = np.ones(width)
+        scale[used] = solution.scale
+    return solution._replace(coef=coef, scale=scale)
 
 
 @contextmanager

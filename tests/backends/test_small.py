@@ -74,3 +74,15 @@ print([each for each in gc.get_objects() if issubclass(type(each), Dispatcher) a
         subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip()
         == b"[]"
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"solver": "coordinate", "tol": 1e-9}])
+def test_empty_columns_get_no_weight(options):
+    X, y = blobs(2, 30, 40, 3, density=0.3)
+    wide = sparse.csr_array((X.data, 1000 * X.indices + 7, X.indptr), (30, 40_000))
+    expected, model = tuned(**options).fit(X, y), tuned(warm_start=True, **options).fit(wide, y)
+    assert_allclose(model.coef_[:, 7::1000], expected.coef_, atol=1e-4)
+    assert np.count_nonzero(model.coef_) == np.count_nonzero(expected.coef_)
+    assert model.margin_ == pytest.approx(expected.margin_, rel=1e-4)
+    assert model.fit(wide, y).n_iter_ == 1
+    assert not tuned(loss="squared_hinge", **options).fit(sparse.csr_array(wide.shape), y).coef_.any()

@@ -98,7 +98,7 @@ class CertifiedClassifier(SolverParameters, CalibratedClassifier):
         self.converged_, self.report_ = report.status == "converged", report
         if not self.converged_:
             warnings.warn(report.shortfall(self), ConvergenceWarning, stacklevel=3)
-        elif getattr(self, "loss_", self.loss) == "hinge" and not abs(self.coef_).sum():
+        elif getattr(self, "loss_", self.loss) == "hinge" and _all_zero(self.coef_):
             warnings.warn(ConstantModelWarning.advising(self.class_weight), stacklevel=3)
 
 
@@ -120,6 +120,10 @@ def seed_of(random_state: Any) -> int:
     if isinstance(random_state, numbers.Integral):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
+
+
+def _all_zero(coef: Any) -> bool:
+    return not (coef.any() if isinstance(coef, np.ndarray) else coef.count_nonzero())
 
 
 def _per_length(scores: np.ndarray, lengths: np.ndarray | np.floating) -> np.ndarray:

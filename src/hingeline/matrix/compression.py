@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from hingeline.matrix import kernels
 from hingeline.matrix.columns import SMALL_COPY, float_type
@@ -39,3 +41,16 @@ def without_zeros(matrix: Matrix, team: Team) -> Matrix:
     in_parts(lambda start, stop: kernels.compress(X, start, stop, indptr, data, indices))
     data.flags.writeable = indices.flags.writeable = False
     return Matrix(Csr(data, indices, indptr), matrix.shape, dtype)
+
+
+def without_empty_columns(X: Any) -> tuple[np.ndarray, Any]:
+    """The columns in which a CSR matrix stores anything, or else its first, and the matrix in those."""
+    indices, stored = X.indices[: X.indptr[-1]].astype(np.intp), np.zeros(X.shape[1], bool)
+    stored[indices if len(indices) else 0] = True
+    used, places = stored.nonzero()[0], np.empty(X.shape[1], X.indices.dtype)
+    if len(used) == X.shape[1]:
+        return used, X
+    places[used] = np.arange(len(used))
+    return used, sparse.csr_array(
+        (X.data[: len(indices)], places.take(indices), X.indptr), (X.shape[0], len(used))
+    )

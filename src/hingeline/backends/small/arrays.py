@@ -13,7 +13,7 @@ from hingeline.problem.problem import Problem
 from hingeline.threads import Team
 
 _DENSE_CELLS = 2**14  # with fewer, multiplying the zeros costs less than calling SciPy
-_DENSE_SHARE = 0.15  # of the cells: likewise with more entries than this
+_DENSE_SHARE = 0.1  # of the cells: likewise with more entries than this
 
 
 def small_problem(data: Arrays, objective: Objective, team: Team) -> Problem:

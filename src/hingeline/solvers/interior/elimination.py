@@ -15,6 +15,7 @@ from scipy.linalg import lapack
 _GUARDS = 1 + 4e-15, 1 + 1e-12, 1 + 1e-8  # on the diagonal, in turn, as the matrix may be singular
 _CHEAP_GRAMS = 2**19  # multiplications: with fewer, one product for all beats leaving rows out of each
 _SYMMETRIC_FROM = 40  # columns: with fewer, BLAS's general product is quicker than its symmetric one
+_FEW_CELLS = 2**18  # a dense copy of so few costs less than a product of two sparse matrices
 NO_THETA = 1e-100  # stands for 0
 
 
@@ -177,7 +178,9 @@ class CoupledKernel(Kernel):
 
 
 def _products(X: Any) -> np.ndarray:
-    return X @ X.T if isinstance(X, np.ndarray) else (X.tocsr() @ X.T).toarray()
+    if isinstance(X, np.ndarray):
+        return X @ X.T
+    return X @ X.T.toarray("C") if X.shape[0] * X.shape[1] < _FEW_CELLS else (X.tocsr() @ X.T).toarray()
 
 
 def _inverse_form(factor: np.ndarray, B: np.ndarray) -> np.ndarray:

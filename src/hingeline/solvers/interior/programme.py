@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hingeline.matrix.compression import without_empty_columns
 from hingeline.problem.problem import Problem
 from hingeline.problem.sums import RowCopy
 from hingeline.solvers.interior.elimination import NO_THETA
 from hingeline.solvers.interior.system import System, wide_order
 
-_DENSE_SHARE = 0.15  # of the entries: with more, BLAS multiplies the rows sooner than SciPy does
+_DENSE_SHARE = 0.1  # of the entries: with more, BLAS multiplies the rows sooner than SciPy does
 
 
 class Programme:
@@ -135,20 +136,11 @@ class Programme:
 def _used_columns(X: Any) -> tuple[np.ndarray, np.ndarray, Any]:
     """The columns that are not all 0, their largest sizes, and X in them. At least one is kept."""
     if not isinstance(X, np.ndarray):
-        stored = np.zeros(X.shape[1], bool)
-        stored[X.indices] = True
-        used, places = stored.nonzero()[0], np.empty(X.shape[1], X.indices.dtype)
-        places[used] = np.arange(len(used))
-        indices, sizes = places.take(X.indices), np.zeros(len(used))
-        np.maximum.at(sizes, indices, np.abs(X.data))
-        if not len(used):
-            return _used_columns(np.zeros((X.shape[0], 1)))
-        X = sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(used)))
-        return (
-            used,
-            np.where(sizes, sizes, 1.0),
-            X.toarray() if X.nnz > _DENSE_SHARE * X.shape[0] * len(used) else X,
-        )
+        used, X = without_empty_columns(X)
+        sizes = np.zeros(len(used))
+        np.maximum.at(sizes, X.indices, np.abs(X.data))
+        dense = X.nnz > _DENSE_SHARE * X.shape[0] * len(used)
+        return used, np.where(sizes, sizes, 1.0), X.toarray() if dense else X
     sizes = np.maximum.reduce(np.abs(X))
     if not len(used := sizes.nonzero()[0]):
         return np.arange(1), np.ones(1), X[:, :1]
