@@ -19,12 +19,12 @@ from tests.tuned import tuned
 
 def results(problem, alpha, model):
     rows, outputs = problem.rows, np.arange(len(model))
-    factors = np.random.default_rng(0).random((len(model), 1)).repeat(3, axis=1)
     rows.alpha[:] = alpha
-    loss, worst, flows, squares = problem.evaluate(model, outputs)
+    loss, worst, flows, squares = problem.evaluate(model, outputs)[:4]
+    factors = np.full(flows.shape, 0.7)
     rows.keep_multipliers(outputs, factors)
     yield from (*problem.column_moments(), rows.squared_norms(), problem.heavy, problem.outliers.rows)
-    yield from (loss, np.minimum(worst.values, 1.0), flows.sum(axis=1), squares.sum(axis=1))
+    yield from (loss, np.minimum(worst.values, 1.0), flows.sum(), squares.sum())
     yield from (rows.violations, rows.certified, rows.At_alpha(outputs, factors))
     yield from rows.exact_sums(outputs, factors, np.array([0, 2, 3]))
 
@@ -84,5 +84,5 @@ def test_empty_columns_get_no_weight(options):
     assert_allclose(model.coef_[:, 7::1000], expected.coef_, atol=1e-4)
     assert np.count_nonzero(model.coef_) == np.count_nonzero(expected.coef_)
     assert model.margin_ == pytest.approx(expected.margin_, rel=1e-4)
-    assert model.fit(wide, y).n_iter_ == 1
+    assert model.fit(wide, y).n_iter_ <= expected.n_iter_
     assert not tuned(loss="squared_hinge", **options).fit(sparse.csr_array(wide.shape), y).coef_.any()

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.datasets import generated_text
 from benchmarks.objective import objective
+from benchmarks.soak.cases import draw
 from hingeline import NotSeparableError
 from tests.oracle import blobs, optimum
 from tests.tuned import tuned
@@ -134,3 +135,9 @@ def test_a_slow_fit_hands_over_to_it_and_a_stalled_one_to_newton():
     model = tuned({"interior_steps": 2}).fit(*blobs(7))
     assert model.report_.solver == "interior+newton"
     assert model.converged_
+
+
+@pytest.mark.parametrize("seed", [647, 1656, 4539, 4963])
+def test_rare_classes_and_huge_collinear_columns_under_l1(seed):
+    case = draw(seed)
+    assert tuned(ALONE, **case.options).fit(case.X, case.y, case.weights).converged_

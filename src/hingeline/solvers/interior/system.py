@@ -59,18 +59,22 @@ class System:
             return
         matrices, own = self.inner.grams(self.Bt), curvature[:, self.split :]
         diagonals = matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]
-        diagonals += own.reshape(diagonals.shape)
         if self.coupled:
             self._remove_common_shift(matrices[0], diagonals.reshape(own.shape), own)
+        else:
+            diagonals += own
         self.factors = [cholesky(matrix) for matrix in matrices]
 
     def _remove_common_shift(self, matrix: np.ndarray, diagonal: np.ndarray, curvature: np.ndarray) -> None:
-        """Only the penalty sees it. So eliminate it, and measure each column from its stiffest weight."""
+        """Only the penalty sees it. So eliminate it, and measure each column from its most firmly held weight."""
         K, width = curvature.shape
         self.stiffness = np.add.reduce(curvature)
-        self.shares, grounded = curvature / self.stiffness, (curvature.argmax(axis=0), np.arange(width))
-        diagonal[grounded] *= _GROUNDED
-        np.einsum("kjlj->klj", matrix.reshape(K, width, K, width))[...] -= self.shares[:, None] * curvature
+        self.shares = curvature / self.stiffness
+        links = self.shares[:, None] * curvature  # what is left of the penalty is a Laplacian too
+        links.reshape(K * K, width)[:: K + 1] = 0.0
+        np.einsum("kjlj->klj", matrix.reshape(K, width, K, width))[...] -= links
+        diagonal += np.add.reduce(links)
+        diagonal[diagonal.argmax(axis=0), np.arange(width)] *= _GROUNDED
 
     def solve(self, force: np.ndarray, shortfall: np.ndarray, common: Any) -> tuple[np.ndarray, ...]:
         """``common`` is the force's sum over coupled outputs, without the rounding errors of ``A' alpha``."""
