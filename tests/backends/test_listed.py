@@ -24,7 +24,7 @@ COUPLED = ["weston_watkins", "crammer_singer"]
 def short_lists(monkeypatch):
     """So that small problems leave rivals out, and take several blocks."""
     monkeypatch.setattr(listed, "NEWCOMERS", 2)
-    monkeypatch.setattr(near, "_BLOCK", 1)
+    monkeypatch.setattr(listed, "SCORES", 1)
     monkeypatch.setattr(near, "_FEWEST_ROWS", 16)
     monkeypatch.setattr(listed.ListedRows, "in_full", None)
 

@@ -171,8 +171,10 @@ class Certificate:
                 sizes if problem.outliers is None else np.minimum(sizes, problem.outliers.limit / OUTLYING)
             )
             large = np.flatnonzero(sizes > 1)
-            terms = norms.absolute * min(sizes.max(), 1) + np.abs(model[:, large]) @ sizes[large]
-            terms += np.abs(model[:, -1])
+            terms = norms.absolute * min(sizes.max(), 1) + np.abs(model[:, -1])
+            terms += [
+                np.abs(line[large]) @ sizes[large] for line in model
+            ]  # the model may be too large to copy
             error = 4 * EPSILON * (margin + form.per_block(terms, np.maximum))
         rescale = form.delta / np.maximum(margin - error, error)
         if problem.outliers:  # new rounding errors in the weights could undo that

@@ -29,6 +29,7 @@ class Tuning:
     finite_newton: bool = True
     shrinking: bool = True
     first_sweep_sample: bool = True
+    second_look: bool = True
     hot_rows: bool = True
     panels: bool = True
     rival_lists: bool = True
@@ -148,6 +149,7 @@ class Tuning:
     widest_radius: float = 0.3  # margins: and if it missed much
     beyond_missed: float = 0.003  # of the gap that the last list missed: a smaller one is not worth reaching
     beyond_cut_list: float = 0.05  # likewise, if this list leaves out violators too
+    second_look_distance: float = 30  # times a round's goal: dropped rivals return while it costs little
     full_list_every: int = 5  # idle rounds: an intercept on the move needs rows that look settled
     round_patience: int = 50  # idle rounds before the fit ends
 
@@ -163,6 +165,7 @@ class Tuning:
     shared_sweep_copies: int = 5  # of the model: a cheaper sweep is not worth sharing
     long_sweep: float = 2e6  # work from which looking for hot rows after each sweep pays
     hot_share: float = 0.12  # of the rows: with more above the typical correction, none stands out
+    coupled_hot_share: float = 0.3  # likewise, where any of a row's rivals may make it hot
     hot_sweeps: int = 8  # over the hot rows, after each full one
     hot_budget: float = 0.75  # full sweeps: their work at most
     rescaling_share: float = 0.6  # of the round's goal, that rescaling the model may cost
@@ -170,6 +173,7 @@ class Tuning:
 
     # Coordinate ascent: slow rounds
     plain_sweeps: int = 12  # before momentum or averaging: most rounds end sooner
+    coupled_delay: int = 2  # times as many before momentum, as the rivals settle slowly
     fewest_averaged: int = 10  # sweeps: fewer do not circle the optimum
     momentum_interval: int = 3  # sweeps, which settle what the last extrapolation disturbed
     momentum_inertia: int = 3  # Nesterov's share of the last move is count / (count + this)

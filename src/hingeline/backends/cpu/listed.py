@@ -22,6 +22,7 @@ from hingeline.problem.rows import Listing
 from hingeline.problem.sums import Evaluation, ExactSums, Peak
 from hingeline.threads import Team
 
+SCORES = 2**20  # at a time, or half as many as the model has weights
 NEWCOMERS = 32  # rivals without a multiplier that a row may list; the worst tend to settle the others
 
 
@@ -56,7 +57,8 @@ class ListedRows(MemoryRows):
     def evaluate(self, model: np.ndarray, outputs: np.ndarray, n_classes: int) -> Evaluation:
         form, alpha = self.form, self.alpha
         self.__dict__.pop("_near", None)  # before the next list takes its memory
-        blocks = self.shards.total(Step(near.blocks), form, model, alpha, NEWCOMERS)
+        scores_at_once = max(SCORES, model.size // 2) // len(self.shards.parts)
+        blocks = self.shards.total(Step(near.blocks), form, model, alpha, NEWCOMERS, scores_at_once)
         self._near = near.Block(*map(np.concatenate, zip(*blocks, strict=True)))
         del blocks
         loss = np.zeros(n_classes)

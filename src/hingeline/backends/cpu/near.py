@@ -10,7 +10,6 @@ from hingeline.jit import inline, lean_kernel
 from hingeline.problem.form import Form
 from hingeline.problem.rows import Listing
 
-_BLOCK = 2**19  # scores at a time
 _FEWEST_ROWS = 100  # in a block, each of which reads the whole model
 _REACH = 0.3  # margins: of a row with too many rivals, only those this near are listed
 _BISECTIONS = 30
@@ -32,10 +31,12 @@ class Block(NamedTuple):
         return Listing(starts, self.outputs, self.alpha, self.violations, whole)
 
 
-def blocks(shard: Shard, form: Form, model: np.ndarray, alpha: sparse.csc_array, most: int) -> list[Block]:
+def blocks(
+    shard: Shard, form: Form, model: np.ndarray, alpha: sparse.csc_array, most: int, scores_at_once: int
+) -> list[Block]:
     """A row lists the rivals that have a multiplier, and ``most`` others at most."""
     K, found = form.n_outputs, []
-    bounds = np.arange(shard.rows.start, shard.rows.stop, max(_BLOCK // K, _FEWEST_ROWS) | 1).tolist()
+    bounds = np.arange(shard.rows.start, shard.rows.stop, max(scores_at_once // K, _FEWEST_ROWS) | 1).tolist()
     held = alpha.indptr.astype(np.intp), alpha.indices.astype(np.int32, copy=False), alpha.data
     for start, stop in zip(bounds, [*bounds[1:], shard.rows.stop], strict=False):
         rows, height = slice(start, stop), stop - start

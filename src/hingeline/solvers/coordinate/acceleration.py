@@ -17,9 +17,13 @@ class Extrapolating(Protocol):
 class Momentum:
     """With a large C or uneven features the sweeps creep along narrow valleys, where speed can build up."""
 
-    def __init__(self, task: Extrapolating, tuning: Tuning) -> None:
+    def __init__(self, task: Extrapolating, tuning: Tuning, coupled: bool = False) -> None:
         self.task, self.tuning = task, tuning
-        self.due, self.count, self.least = self.tuning.plain_sweeps, -1, math.inf
+        self.due, self.count, self.least = (
+            tuning.plain_sweeps * (tuning.coupled_delay if coupled else 1),
+            -1,
+            math.inf,
+        )
         self.near, self.paused_at = self.tuning.momentum_near, 0.0
 
     def observe(self, rows: np.ndarray, result: SweepResult, distance: float) -> None:
@@ -67,11 +71,17 @@ class Average:
 
 
 def hot_rows(
-    order: np.ndarray, corrections: np.ndarray, plan: SweepPlan, result: SweepResult, tuning: Tuning
+    order: np.ndarray,
+    corrections: np.ndarray,
+    plan: SweepPlan,
+    result: SweepResult,
+    tuning: Tuning,
+    coupled: bool = False,
 ) -> tuple[np.ndarray, SweepPlan] | None:
     """Near-duplicate rows keep undoing each other long after the rest have settled: sweep them again."""
     hot = order[corrections[order] > result.radius / plan.caution]
-    if not (0 < len(hot) < tuning.hot_share * len(order) and tuning.hot_rows):
+    share = tuning.coupled_hot_share if coupled else tuning.hot_share
+    if not (0 < len(hot) < share * len(order) and tuning.hot_rows):
         return None
     visits = min(tuning.hot_sweeps * len(hot), tuning.hot_budget * len(order)) * result.visits / len(order)
     return hot, plan._replace(goal=0.0, visits=visits, radius=np.inf, balancing=False)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.jit import inline, lean_kernel
+from hingeline.matrix.entries import column, span
 from hingeline.matrix.simd import LANES, largest, load, magnitude, prefetch, store, zeros_for
 from hingeline.matrix.storage import prefetch_row
 from hingeline.problem.form import Examples, Form
@@ -28,6 +29,7 @@ from hingeline.solvers.coordinate.sweep import (
     sweep_gap,
 )
 
+_SHORT_ROW = 40
 _LEAST_Q = 1e-9  # of a margin over C: with less, as on a row of tiny weight, v - tau would be all rounding
 
 
@@ -92,6 +94,20 @@ def _solve_row(form: Form, targets: np.ndarray, count: int, q: float, old_sum: f
     return tau
 
 
+@inline
+def _prefetch_lines(data: Examples, rivals: Rivals, i: int, panels: np.ndarray) -> None:
+    """A short row cannot hide its cache misses behind each other, so they start during the row before."""
+    start, stop = span(data.X, i)
+    if stop - start > _SHORT_ROW:
+        return
+    panel, last = data.labels[i] // LANES, -1
+    for j in range(rivals.counts[i] + 1):
+        if panel != last:
+            for p in range(start, stop):
+                prefetch(panels, LANES * (panel * panels.shape[1] + np.int64(column(data.X, p))))
+        last, panel = panel, rivals.outputs[rivals.starts[i] + min(j, rivals.counts[i] - 1)] // LANES
+
+
 @lean_kernel
 def sweep(
     data: Examples,
@@ -128,6 +144,9 @@ def sweep(
             q = max(weight * norms[i], least_q)
             outputs, olds = rivals.outputs[rivals.starts[i] :], rivals.alpha[rivals.starts[i] :]
             places = rivals.places[rivals.starts[i] :]
+
+            if place + 1 < size and shift:
+                _prefetch_lines(data, rivals, order[place + 1], model)
 
             touched[0], n_touched = label >> shift, 1
             for j in range(count):  # the outputs ascend, so those of one panel are neighbours

@@ -14,6 +14,7 @@ from hingeline.solvers.costs import cholesky_work, pair_work
 from hingeline.solvers.tuning import Tuning
 
 _FARTHEST = 1e9  # times a lone step across the margin: under a hard margin there may be no maximum
+_OUTPUTS = 16  # at a time, so that a large model is not copied
 _NO_ROOM = 1e-9  # in the same unit: the width given to a box that has none, so that it has an inside
 
 
@@ -39,7 +40,7 @@ def solve_jointly(state: DualState, outputs: np.ndarray, before: np.ndarray, siz
     # Constraint r, times its weight, is signs[r] (x) X[r].
     own = memory.labels[rows, None] == outputs + form.first_class
     rival = k[:, None] == outputs
-    signs = u[:, None] * (1.0 * own - rival if form.coupled else rival * (2.0 * own - 1))
+    signs = u[:, None] * (own.view(np.int8) - rival if form.coupled else rival * (2 * own - 1))
     # Under Crammer-Singer, a row's constraints share their softness, and get equal parts of its spare cap.
     together = rows[:, None] == rows if form.shared_cap else np.eye(len(rows), dtype=bool)
     old = memory.alpha[k, rows]
@@ -49,13 +50,16 @@ def solve_jointly(state: DualState, outputs: np.ndarray, before: np.ndarray, siz
     Q = state.gain * (kernel.toarray() if sparse.issparse(kernel) else kernel) * (signs @ signs.T)
     np.fill_diagonal(Q, np.maximum(Q.diagonal(), u**2 * state.norms[rows]))  # a row may be empty
     Q += form.softness * u * together
-    slope = u * (form.delta - form.softness * held) - np.vecdot(X @ state.thresholded(outputs).T, signs)
+    slope = u * (form.delta - form.softness * held)
+    parts = [np.s_[first : first + _OUTPUTS] for first in range(0, len(outputs), _OUTPUTS)]
+    slope -= sum(np.vecdot(X @ state.thresholded(outputs[part]).T, signs[:, part]) for part in parts)
     step = _best_step(Q, slope, -old, (form.cap - held) / together.sum(axis=1), form.delta * u)
 
     if slope @ step > 0.5 * step @ Q @ step:
         memory.set_multipliers(k, rows, new := np.clip(old + step, 0.0, form.cap))
-        At_alpha = X.T @ (signs * (new - old)[:, None])
-        state.model[outputs] += state.gain * At_alpha.T
+        signs *= state.gain * (new - old)[:, None]
+        for part in parts:
+            state.model[outputs[part]] += (X.T @ signs[:, part]).T
 
 
 def _farthest_moved(

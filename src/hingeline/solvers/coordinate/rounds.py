@@ -47,7 +47,8 @@ class Rounds:
         plan = plan._replace(caution=caution, farthest_drift=tuning.farthest_drift)
         visits, overhead, gap, size = 0, 0.0, 0.0, goal.bound
         listed_at = task.model[:, state.anchored].copy()
-        accelerator = Momentum(task, task.state.tuning) if task.centre is None else Average(task)
+        coupled, looked = problem.form.coupled, False
+        accelerator = Momentum(task, tuning, coupled) if task.centre is None else Average(task)
         for call in range(1, tuning.round_calls + 1):
             if not len(order) or problem.team.stopping:
                 break
@@ -68,9 +69,12 @@ class Rounds:
             ending = visits > tuning.round_ending * limit
             accelerator.observe(order, result, 0.0 if ending else gap / (wanted or gap))
             long, sizing = len(order) * visit_work > tuning.long_sweep, call < tuning.sizing_sweeps
-            if long and not sizing and (hot := hot_rows(order, task.corrections, plan, result, tuning)):
+            hot = long and not sizing and hot_rows(order, task.corrections, plan, result, tuning, coupled)
+            if hot:
                 task.hold(hot[0], self._copies)
                 visits += task.sweep(hot[0], task.model, hot[1]).visits
+            if not (looked or sizing) and gap < tuning.second_look_distance * wanted:
+                order, looked = task.second_look(order), True
             one_at_a_time = long or task.centre is not None or (sizing and state.cold)
             plan = plan._replace(
                 goal=wanted,

@@ -39,6 +39,7 @@ class Coordinate:
         self.random, self.watch = np.random.default_rng(settings.seed), Watch(self.tuning.least_progress)
         self.open = certificate.open_blocks()
         self.target = self.tol  # for the sweeps' own estimate of the gap
+        self.aimed = True  # whether the last round had a list with which to reach it
         self.work = np.zeros(form.n_blocks)
         self.seen = np.zeros(form.n_blocks)  # the gap among the listed constraints
         self.missed = np.zeros(form.n_blocks)  # what the evaluation found beyond that
@@ -81,8 +82,8 @@ class Coordinate:
         self.watch.observe(certificate, self.tol)
         gap = np.where(self.open, np.minimum(found.primal, 2 * found.dual + self.seen) - found.dual, 0.0)
         self.missed = np.maximum(gap - self.seen, 0.0)
-        if gap.sum() < 5 * self.seen[self.open].sum():  # the list was right, but the estimate too low
-            self.target *= 0.7
+        if self.aimed and gap.sum() < 5 * self.seen[self.open].sum():
+            self.target *= 0.7  # the list was right, but the estimate too low
         self.panelled &= 2 * self.tuning.panel_gap < certificate.gap < 0.5 * before or before == np.inf
         self.open = certificate.open_blocks()
 
@@ -108,17 +109,19 @@ class Coordinate:
         outputs = np.arange(form.n_outputs) if form.coupled else blocks
         panelled, kind = self.panelled and len(outputs) > 1, CoupledTask if form.coupled else IndependentTask
         task = kind(self.state, outputs, panelled, self._radius(missed / bound if bound else 1.0), seed)  # 1
-        beyond = tuning.beyond_missed if task.has_all_violators else tuning.beyond_cut_list
+        self.aimed = task.has_all_violators
+        beyond = tuning.beyond_missed if self.aimed else tuning.beyond_cut_list
         goal = Goal(max(self.target, tuning.panel_gap * panelled), bound, beyond * missed)
         size = self._joint_size(blocks)
         before = self.state.rows.alpha[outputs] if size else None
         gap, work = self.rounds.run(task, goal, seed)  # 2
+        del task
         far = gap > tuning.joint_distance * goal.tol * bound
         if before is not None and far and not (self.team.stopping or self.rounds.interrupted()):
             solve_jointly(self.state, outputs, before, size)  # 3
             self.work[blocks] += joint_work(self.problem, size) / len(blocks)
-            self.work_at_joint_step[blocks] = self.work[blocks]
-        if not panelled or before is not None:
+            self.work_at_joint_step[blocks], self.rebuilt = self.work[blocks], False
+        if not panelled:
             self.rebuilt = False
         self.seen[blocks] = gap / len(blocks)
         self.work[blocks] += work / len(blocks) + self.problem.pass_work / (3 * form.n_blocks)

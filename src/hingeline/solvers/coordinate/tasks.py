@@ -46,6 +46,10 @@ class Task(ABC):
     def extrapolate(self, order: np.ndarray, share: float) -> None:
         """Repeat this share of the multipliers' move since the last call."""
 
+    def second_look(self, order: np.ndarray) -> np.ndarray:
+        """The rows to visit, once any constraints that the sweeps have dropped are back."""
+        return order
+
     def variables(self) -> list[np.ndarray]:
         return [array for array in (self.model, self.centre, self.anchors, self.alpha) if array is not None]
 
@@ -138,8 +142,12 @@ class CoupledTask(Task):
         self.has_all_violators = self.listing.whole
         per_row, numbers = np.empty((2, len(state.norms)), np.intp), np.empty(size, np.uint32)
         self.rivals = coupled.Rivals(per_row[0], per_row[1], numbers, np.empty(size), np.empty(size, np.intp))
-        coupled.select(self.form, self.listing, radius, self.rivals)
-        self.order = np.flatnonzero(self.rivals.counts * state.rows.weights).astype(np.uint32)
+        self.radius = radius
+        self.order = self._select()
+
+    def second_look(self, order: np.ndarray) -> np.ndarray:
+        useful = self.has_all_violators and self.state.tuning.second_look
+        return self._select() if useful else order
 
     def sweep(self, order: np.ndarray, model: np.ndarray, plan: SweepPlan) -> SweepResult:
         state, scratch = self.state, coupled.Scratch.like(self.anchors)
@@ -161,6 +169,10 @@ class CoupledTask(Task):
         self.state.rows.adopt(self.listing)
         super().finish()
 
+    def _select(self) -> np.ndarray:
+        coupled.select(self.form, self.listing, self.radius, self.rivals)
+        return np.flatnonzero(self.rivals.counts * self.state.rows.weights).astype(np.uint32)
+
     def _first_rivals(self, seed: int) -> Listing:
         labels, tuning, K = self.state.rows.labels, self.state.tuning, len(self.outputs)
         few = (self.panelled and K <= 2 * LANES) or not tuning.first_sweep_sample
@@ -168,4 +180,6 @@ class CoupledTask(Task):
         offsets = (np.random.default_rng(seed).integers(K - 1, size=(n, 1)) + np.arange(width)) % (K - 1)
         listed = np.sort((labels[:, None] + 1 + offsets) % K).astype(np.uint32).ravel()
         self.complete = width == K - 1
-        return Listing(np.arange(n + 1) * width, listed, np.zeros(n * width), np.zeros(n * width))
+        return Listing(
+            np.arange(n + 1) * width, listed, np.zeros(n * width), np.zeros(n * width), self.complete
+        )
