@@ -154,6 +154,7 @@ class Tuning:
     round_patience: int = 50  # idle rounds before the fit ends
 
     # Coordinate ascent: a round
+    coupled_aim: float = 0.85  # of tol: one more sweep is cheaper than a certificate that just fails
     round_passes: int = 40  # of work at most, so that a wrong list is noticed
     round_calls: int = 300  # to the kernel at most, likewise
     round_ending: float = 0.7  # of that work: from here on, momentum has no time to settle

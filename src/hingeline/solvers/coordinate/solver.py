@@ -38,7 +38,7 @@ class Coordinate:
         self.panelled = suited and self.tuning.panels
         self.random, self.watch = np.random.default_rng(settings.seed), Watch(self.tuning.least_progress)
         self.open = certificate.open_blocks()
-        self.target = self.tol  # for the sweeps' own estimate of the gap
+        self.target = self.tol * (self.tuning.coupled_aim if form.coupled else 1)  # for the sweeps' estimate
         self.aimed = True  # whether the last round had a list with which to reach it
         self.work = np.zeros(form.n_blocks)
         self.seen = np.zeros(form.n_blocks)  # the gap among the listed constraints
