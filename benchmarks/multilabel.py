@@ -23,7 +23,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import normalize
 
-from benchmarks.datasets import command_line, generated_text, stored_matrix
+from benchmarks.datasets import command_line, generated_table, generated_text, stored_matrix
 from benchmarks.measure import duration, fastest, megabytes, peak_bytes, print_table, timed
 from hingeline import LinearSVM, MultiLabelSVM
 
@@ -200,11 +200,22 @@ def thresholds(folder: Path, slow: bool) -> Rows:
 
 
 def many_classes() -> Rows:
-    X, y = generated_text(6000, 3000, 2000)
-    for options in ({}, {"loss": "squared_hinge"}, {"fit_intercept": False}):
-        fit = partial(LinearSVM(multi_class="ovr", **options).fit, X, y)
-        peak, (seconds, model) = peak_bytes(fit), timed(fit)
-        yield [options or "defaults", duration(seconds), megabytes(peak), megabytes(model.coef_.nbytes)]
+    text, table = generated_text(6000, 3000, 2000), generated_table(6000, 3000, 2000)
+    cases: list[tuple[Any, dict[str, Any]]] = [
+        (text, {}),
+        (table, {}),
+        (text, {"multi_class": "crammer_singer"}),
+        (text, {"multi_class": "ovr"}),
+        (text, {"multi_class": "ovr", "loss": "squared_hinge"}),
+        (text, {"multi_class": "ovr", "fit_intercept": False}),
+    ]
+    for (X, y), options in cases:
+        LinearSVM(solver="coordinate", **options).fit(X[:300], y[:300] % 40)  # compiles
+        model = LinearSVM(**options)
+        peak = peak_bytes(partial(model.fit, X, y))
+        sizes = megabytes(peak), megabytes(model.coef_.nbytes)
+        kind = "text" if sparse.issparse(X) else "dense"
+        yield [kind, options or "defaults", duration(model.report_.seconds), f"{model.gap_:.1e}", *sizes]
 
 
 def hashed(folder: Path) -> Rows:
@@ -235,7 +246,7 @@ def main() -> None:
             agreement(folder, arguments.sets),
         ),
         "thresholds": (["set", "contender", "macro F1", "micro F1"], thresholds(folder, arguments.slow)),
-        "classes": (["2,000 classes, one-vs-rest", "fit", "peak", "dense model"], many_classes()),
+        "classes": (["2,000 classes", "options", "fit", "gap", "peak", "dense model"], many_classes()),
         "hashed": (["banking77 on 2^18 hashed words", "dense model", "file", "pickle"], hashed(folder)),
     }
     for name in arguments.only or tables:

@@ -2,12 +2,15 @@
 
 import pickle
 import tracemalloc
+from itertools import chain
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from hingeline import LinearSVM, MultiLabelSVM
+from hingeline.estimators.cross_validation import CrossValidation
+from hingeline.estimators.folds import make_folds
 from hingeline.label_training import suits_panels
 from hingeline.training import Arrays, Objective, Settings, Tuning
 from tests.oracle import optimum
@@ -141,3 +144,19 @@ def test_many_classes_need_no_array_of_classes_by_rows():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.5 * 8 * 4000 * 800
+
+
+def test_folds_of_many_classes_take_the_panels_and_reach_the_same_optima():
+    X, y = many_classes()
+    data = Arrays(X, y.astype(np.int32), np.ones(len(y)), np.arange(40))
+    path = [Objective(C, loss, multi_class="ovr") for loss in ("hinge", "squared_hinge") for C in (0.5, 2.0)]
+    panels, general = (
+        CrossValidation(
+            data, make_folds(2, data, 0), Settings(solver="coordinate", tuning=Tuning(**changes))
+        ).run(path, lambda held: held.solution.report)
+        for changes in (ANY_SIZE, {})
+    )
+    for found, expected in zip(chain(*panels), chain(*general), strict=True):
+        assert "panels" in found.solver
+        assert "panels" not in expected.solver
+        assert found.primal == pytest.approx(expected.primal, rel=1.01e-4)

@@ -42,7 +42,9 @@ class LabelTrainer:
         """``width`` is the number of labels that can share a panel."""
         self.objective, self.X, self.weights = objective, X, RowWeights(weights)
         self.form, self.penalty = objective.parts(2)
-        self.settings = replace(settings, verbose=False, cancelled=lambda: threads.stopping)
+        self.settings = replace(
+            settings, verbose=False, cancelled=lambda: threads.stopping or settings.cancelled()
+        )
         with _opened(objective, X, weights, settings, threads) as problem:
             suits = panels_apply(objective, settings) and (
                 settings.solver == "coordinate" or panels_look_cheaper(problem, settings.tuning, width)

@@ -43,6 +43,7 @@ def test_numpy_agrees_with_the_kernels(multi_class, loss, width):
     data = Arrays(X.toarray() if width == 6 else X.tocsr(), y.astype(np.int32), weights, np.arange(3))
     objective = Objective(loss=loss, multi_class=multi_class)
     with team(1) as threads, data.open(objective, threads, False) as compiled:
+        compiled.keep_all_constraints()
         small = measured(small_problem(data, objective, threads), False)
         for found, expected in zip(*(results(each, alpha, model) for each in (small, compiled)), strict=True):
             assert_allclose(found, expected, rtol=1e-7, atol=1e-9)

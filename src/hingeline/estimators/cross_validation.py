@@ -3,7 +3,8 @@
 import math
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hingeline.estimators.calibration import fit_temperature
 from hingeline.estimators.folds import Fold
 from hingeline.estimators.scoring import linear_scores
+from hingeline.label_training import fit_one_vs_rest, suits_panels
 from hingeline.solvers.report import Report
 from hingeline.threads import team
 from hingeline.training import Arrays, Objective, Settings, Solution, WarmStart, session
@@ -79,12 +81,10 @@ class CrossValidation:
         data, (train, test) = self.data, self.folds[number]
         weights = data.weights * np.bincount(train, minlength=len(data.weights))
         results, X_test = [], data.X[test]
-        with session(path[0], data._replace(weights=weights), settings) as fold:
-            for step, objective in enumerate(path):
-                if step and objective.loss == path[step - 1].loss:
-                    solution = fold.refit(objective)
-                else:
-                    solution = fold.fit(objective, None if step else self.last.get(number))
+        with closing(
+            _solutions(path, data._replace(weights=weights), settings, self.last.get(number))
+        ) as fits:
+            for objective, solution in zip(path, fits, strict=True):
                 if settings.cancelled():
                     break
                 self._note(number, objective, solution.report)
@@ -99,3 +99,19 @@ class CrossValidation:
         if self.settings.verbose:
             place = f"fold {number + 1} of {len(self.folds)}, {objective.loss}, C = {objective.C:.3g}"
             sys.stderr.write(f"{place}: gap {report.gap:.1e}\n")  # in one piece, as other threads write too
+
+
+def _solutions(
+    path: Sequence[Objective], data: Arrays, settings: Settings, warm: WarmStart | None
+) -> Generator[Solution, None, None]:
+    """One for each objective. Each starts from the one before, unless the loss changes."""
+    follows = [step > 0 and objective.loss == path[step - 1].loss for step, objective in enumerate(path)]
+    if all(suits_panels(objective, data, settings) for objective in path):
+        for step, objective in enumerate(path):
+            solution = fit_one_vs_rest(objective, data, settings, warm if follows[step] or not step else None)
+            warm = WarmStart(*solution[:3], solution.multipliers)
+            yield solution
+        return
+    with session(path[0], data, settings) as fold:
+        for step, objective in enumerate(path):
+            yield fold.refit(objective) if follows[step] else fold.fit(objective, None if step else warm)
