@@ -15,6 +15,7 @@ _PROXIMAL = 1e-9  # relative: holds the unknowns where the equations leave them 
 _ROUNDING = 1e-11  # relative: a smaller excess changes no guess
 _CANCELLED = 1e-9  # of a number's former size: what is left counts as 0
 _SCALED = 1e-6  # by which a certificate may have lowered the multipliers at their cap
+_WIDENING, _WIDEST = 1e-17, 1e-10  # of the margin: per unit of cost over multiplier, and at most
 _PINNED = 1e100  # the curvature of a weight that stays 0
 
 
@@ -99,7 +100,15 @@ class Face:
     def _violations(self) -> np.ndarray:
         if self.z is None:
             self.z = self.programme.violations(self.W)
+            if self.full is not None:
+                self.z += self._widening()
         return self.z
+
+    def _widening(self) -> float:
+        """Aim just past the margin where a row's cost is so high that a violation by rounding would count."""
+        cost, alpha = self.programme.cost, self.alpha
+        excess = cost.item(cost.argmax()) / max(alpha.item(alpha.argmax()), NO_THETA)
+        return self.programme.form.delta * min(_WIDEST, _WIDENING * excess)
 
     def _guess_again(self, old_W: np.ndarray, old_alpha: np.ndarray) -> int:
         programme, form, alpha, self.changes = self.programme, self.programme.form, self.alpha, 0

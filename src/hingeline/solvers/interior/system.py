@@ -66,7 +66,7 @@ class System:
         self.factors = [cholesky(matrix) for matrix in matrices]
 
     def _remove_common_shift(self, matrix: np.ndarray, diagonal: np.ndarray, curvature: np.ndarray) -> None:
-        """Only the penalty sees it. So eliminate it, and measure each column from its most firmly held weight."""
+        """Only the penalty sees it. Eliminate it, and measure each column from its firmest weight."""
         K, width = curvature.shape
         self.stiffness = np.add.reduce(curvature)
         self.shares = curvature / self.stiffness
