@@ -59,6 +59,7 @@ def documented_calls(every: int = 1) -> None:
         (MiniBatchSVM(max_iter=1), "two classes"),
         (MiniBatchSVM(max_iter=1, penalty="l1", dropout=0.1, batch_norm=True), "weston_watkins"),
         (MultiLabelSVM(C=1e-4, max_iter=2, threshold="f1"), "labels"),
+        (MultiLabelSVM(C=1e-4, max_iter=2, class_weight="balanced", loss="hinge"), "labels"),
     ]
     turns = cycle(range(every))
     for X, y in _tables():

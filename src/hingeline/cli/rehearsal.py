@@ -61,9 +61,12 @@ def _large_data() -> None:
 
 
 def _labels() -> None:
-    for dense, loss, tol in product((True, False), ("hinge", "squared_hinge"), (1e-2, 1e-7)):
+    choices = product((True, False), ("hinge", "squared_hinge"), (1e-2, 1e-7), (None, "balanced"))
+    for dense, loss, tol, class_weight in choices:
         X, y = _rows(6, dense)
-        model = MultiLabelSVM(loss=loss, tol=tol, threshold="f1", solver="coordinate")
+        model = MultiLabelSVM(
+            loss=loss, tol=tol, class_weight=class_weight, threshold="f1", solver="coordinate"
+        )
         _fit(model, X, np.eye(6, dtype=int)[y]).top_k(X, 2)
     for index, number in product((np.int32, np.int64), (np.float32, np.float64)):
         coef = sparse.csc_array(np.eye(2, dtype=number))
