@@ -206,6 +206,12 @@ def suits_panels(objective: Objective, data: Arrays, settings: Settings) -> bool
         return not too_heavy(problem, settings.tuning)
 
 
+def fit_arrays(objective: Objective, data: Arrays, settings: Settings, warm: WarmStart | None) -> Solution:
+    """``training.fit``, or the panels where they suit."""
+    method = fit_one_vs_rest if suits_panels(objective, data, settings) else fit
+    return method(objective, data, settings, warm)
+
+
 def fit_one_vs_rest(
     objective: Objective, data: Arrays, settings: Settings, warm: WarmStart | None
 ) -> Solution:

@@ -20,8 +20,9 @@ from hingeline.estimators.linear_svm_cv import LinearSVMCV
 from hingeline.estimators.search import Search, Trial, winner
 from hingeline.estimators.validation import check_weights, weighted_labels
 from hingeline.io.training_set import Encoded
+from hingeline.label_training import fit_arrays
 from hingeline.metrics import THRESHOLD_GOALS
-from hingeline.training import Arrays, fit
+from hingeline.training import Arrays
 
 _SEARCH_TOL = 3e-3  # predictions settle long before the objective does
 
@@ -93,7 +94,7 @@ def fit_chosen(
         chosen = data._replace(X=add_ramps(X)) if add_ramps and best.ramps else data
         validation = CrossValidation(chosen, plan.measured or folds, search.settings, resumes=True)
         measured = [_measured(best, validation)] if plan.measured else candidates
-        solution = fit(best.objective, chosen, settings, validation.last.get(0))
+        solution = fit_arrays(best.objective, chosen, settings, validation.last.get(0))
         if solution.coef.any() or best.objective.loss == search.losses[0]:
             break
 

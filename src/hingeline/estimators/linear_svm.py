@@ -18,7 +18,7 @@ from hingeline.estimators.validation import (
     is_dask,
     weighted_labels,
 )
-from hingeline.label_training import fit_one_vs_rest, suits_panels
+from hingeline.label_training import fit_arrays
 from hingeline.training import Arrays, fit
 
 
@@ -110,8 +110,7 @@ class LinearSVM(CertifiedClassifier):
                 if self.probability:
                     calibration = CrossValidation(data, make_folds(None, data, settings.seed), settings)
                     self.temperature_ = calibration.temperature_at(objective)
-                method = fit_one_vs_rest if suits_panels(objective, data, settings) else fit
-                solution = method(objective, data, settings, self.warm())
+                solution = fit_arrays(objective, data, settings, self.warm())
         self.adopt(solution)
         if calibration:
             calibration.warn_of_shortfalls(self.report_)

@@ -17,6 +17,7 @@ from hingeline.estimators.parameters import (
     SolverParameters,
 )
 from hingeline.estimators.validation import check_features, check_labels, check_weights, weighted_labels
+from hingeline.label_training import fit_arrays
 from hingeline.training import Arrays, session
 
 
@@ -89,15 +90,15 @@ class LinearSVMCV(CertifiedClassifier):
 
             with session(objective_of(self, loss=losses[0]), data, settings) as whole:
                 grids = {loss: grid_for(self.Cs, whole.problem, weights, loss) for loss in losses}
-                path = [objective_of(self, C=C, loss=loss) for loss in losses for C in grids[loss].tolist()]
-                verdicts = search.run(path, judge)
-                scores = np.array([[merit for merit, _ in fold] for fold in verdicts])
-                means = mean_scores(scores)
-                solution = whole.fit(path[best := first_best(means)], self.warm())
-                if path[best].loss != losses[0] and not solution.coef.any():
-                    # The hinge won on the folds, but on all rows its optimum is constant.
-                    best = first_best(means[: len(grids[losses[0]])])
-                    solution = whole.fit(path[best], self.warm())
+            path = [objective_of(self, C=C, loss=loss) for loss in losses for C in grids[loss].tolist()]
+            verdicts = search.run(path, judge)
+            scores = np.array([[merit for merit, _ in fold] for fold in verdicts])
+            means = mean_scores(scores)
+            solution = fit_arrays(path[best := first_best(means)], data, settings, self.warm())
+            if path[best].loss != losses[0] and not solution.coef.any():
+                # The hinge won on the folds, but on all rows its optimum is constant.
+                best = first_best(means[: len(grids[losses[0]])])
+                solution = fit_arrays(path[best], data, settings, self.warm())
             self.C_, self.loss_, self.best_score_ = path[best].C, path[best].loss, float(means[best])
             self.Cs_ = grids[self.loss_]
             self.scores_ = scores[:, [tried.loss == self.loss_ for tried in path]]

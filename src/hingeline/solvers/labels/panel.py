@@ -112,7 +112,7 @@ class Panel:
         )
 
     def certify(self, rows: np.ndarray) -> PanelBounds:
-        """PanelBounds for each lane. Only ``rows`` may have multipliers. Records every row's worst violation."""
+        """Each lane's bounds. Only ``rows`` may have multipliers. Records each row's worst violation."""
         space, form, penalty, out = self.space, self.rows.form, self.rows.penalty, np.empty((8, LANES))
         support, features = rows.copy(), space.used.nonzero()[0].astype(np.uint32)
         source = self.data, form, self.signs
