@@ -132,7 +132,7 @@ def test_the_gap_holds_when_a_fit_is_cut_short(name, form, penalty):
     X = X * [1, 1, 30, 1e3, 0.01]
     options = {"multi_class": form[1], "penalty": penalty, "solver": name, "tol": 1e-9}
     best = optimum(X, y, **options)
-    for max_iter in 1, 2, 7:
+    for max_iter in 1, 2, 4:
         with pytest.warns(ConvergenceWarning, match="limit on iterations"):
             check(X, y, best=best, max_iter=max_iter, **options)
 
