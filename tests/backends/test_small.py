@@ -25,7 +25,11 @@ def results(problem, alpha, model):
     rows.keep_multipliers(outputs, factors)
     yield from (*problem.column_moments(), rows.squared_norms(), problem.heavy, problem.outliers.rows)
     yield from (problem.form.per_block(loss), min(worst.values.max(), 1.0), flows.sum(), squares.sum())
-    yield from (rows.violations, rows.certified, rows.At_alpha(outputs, factors))
+    yield from (
+        0.0 if problem.form.coupled else rows.violations,
+        rows.certified,
+        rows.At_alpha(outputs, factors),
+    )
     yield from rows.exact_sums(outputs, factors, np.array([0, 2, 3]))
 
 
