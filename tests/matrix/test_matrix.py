@@ -79,3 +79,9 @@ def test_only_mostly_zero_tables_are_compressed(density, compressed):
 def test_panels_round_trip():
     columns = np.arange(21.0 * 5).reshape(21, 5)
     assert_array_equal(from_panels(to_panels(columns), 21), columns)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_a_fortran_array_of_middling_size_is_copied_to_rows(dtype):
+    X = np.asfortranarray(np.random.default_rng(0).integers(99, size=(11_000, 101)), dtype)
+    assert_array_equal(as_matrix(X, scattered=True).storage.values, X)

@@ -14,6 +14,7 @@ from hingeline.matrix.number_formats import format_name
 
 WORKSPACE = 1 << 18  # numbers in a block of rows copied for BLAS
 _NARROW = {"float16": False, "bfloat16": True, "uint8": False, "int8": True}  # each with Dense.twin
+_TILED_COPY = 1 << 20  # numbers from which Columns transposes more quickly than NumPy
 _BLAS_GRAM_WORK = 20_000  # multiplications below which a group is not worth a BLAS call
 _BLAS_SCORE_COLUMNS = 3  # with fewer, scoring is bound by reading X, and BLAS gains nothing
 
@@ -277,6 +278,8 @@ def as_matrix(X: Any, scattered: bool = False) -> Matrix:
         if scattered and not (in_order and X.dtype == dtype):
             columns = X if isinstance(X, Columns) else Columns(X)
             return Matrix(columns.storage(), X.shape, X.dtype, columns)
+    if isinstance(X, np.ndarray) and X.size > _TILED_COPY and X.flags.fnc and format_name(X.dtype):
+        X = Columns(X)[:]
     return Matrix(Dense(_read_only(X, dtype)), X.shape, np.dtype(dtype))
 
 
