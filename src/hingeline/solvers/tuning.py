@@ -123,7 +123,7 @@ class Tuning:
     preconditioner_fading: float = 0.95  # per solve: a kind that did badly gets another chance in time
 
     # Finite Newton
-    finite_gram_passes: float = 15  # with a dearer Gram matrix, it pays to start on a sample instead
+    working_set_passes: float = 15  # what the general method spends on listing and pruning constraints
     finite_float32_tol: float = 1e-6  # the least gap for which float32 predicts the gradient well enough
     finite_l1_rows: int = 10  # per weight: with fewer, the Gram matrices are too near singular for L1
     finite_overshoot: float = 1.2  # the slope's rise over the decrement, up to which L1 takes the full step

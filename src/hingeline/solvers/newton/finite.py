@@ -19,7 +19,7 @@ from hingeline.solvers.newton import line_search
 from hingeline.solvers.newton.factored import predict, solve_by_factors
 from hingeline.solvers.newton.lasso import lasso_step, unexplained
 from hingeline.solvers.newton.precision import float32_allowance
-from hingeline.solvers.newton.start import damping
+from hingeline.solvers.newton.start import damping, sample_strides
 from hingeline.solvers.tuning import Tuning
 
 
@@ -28,9 +28,12 @@ def suits_finite_newton(problem: Problem, tuning: Tuning) -> bool:
     smooth = form.squared and not form.coupled and problem.penalty.elastic_net
     if problem.penalty.l1 and problem.class_sizes.sum() < tuning.finite_l1_rows * problem.model_shape[1]:
         return False
-    short_rows = gram_row_work(problem) < tuning.finite_gram_passes * problem.row_work
-    suited = smooth and short_rows and can_factor(problem, tuning)
-    return suited and problem.rows.active_set is not None and tuning.finite_newton
+    if not (smooth and can_factor(problem, tuning)):
+        return False
+    # The general method could sum its first Gram matrices on a sample, but has a working set to keep.
+    saved = gram_row_work(problem) * (1 - 1 / sample_strides(problem, tuning).max())
+    cheaper = saved < tuning.working_set_passes * problem.row_work
+    return cheaper and problem.rows.active_set is not None and tuning.finite_newton
 
 
 class FiniteNewton:
