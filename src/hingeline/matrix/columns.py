@@ -74,13 +74,13 @@ def float_type(dtype: np.dtype) -> type:
 def room(X: Scattered, parts: int) -> int:
     """The rows in each of ``parts`` copies that exist at once."""
     size = max(SMALL_COPY, _HELD_SHARE * len(X.places) * BITS[X.layout[0, :, 2]].sum() / 8)
-    return max(1, int(size / (8 * X.values.shape[1] * parts)))
+    return max(1, min(len(X.places), int(size / (8 * X.values.shape[1] * parts))))
 
 
 def holding(X: Any, original: Any, rows: np.ndarray, parts: int) -> Any:
     """``original``, with a bounded copy of these rows if they are scattered and will be read many times.
 
-    ``X`` is the last result, or the original. Its copy is kept if a new one would gain little.
+    ``X`` is the last result, or the original. Its copy is overwritten, unless that would gain little.
     """
     if not isinstance(original, Scattered):
         return original
@@ -89,7 +89,8 @@ def holding(X: Any, original: Any, rows: np.ndarray, parts: int) -> Any:
     rows = wanted.nonzero()[0][: room(X, parts)]
     if np.count_nonzero(wanted & (X.places >= 0)) >= 0.8 * len(rows):
         return original._replace(values=X.values, places=X.places)
-    values, places = np.empty((len(rows), X.values.shape[1])), original.places.copy()
+    values = X.values if len(rows) <= len(X.values) else np.empty((room(X, parts), X.values.shape[1]))
+    places = original.places.copy()
     _copy_rows(X.layout, ~places[rows], rows, values)
     places[rows] = np.arange(len(rows))
     return original._replace(values=values, places=places)
