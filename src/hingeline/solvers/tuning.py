@@ -148,7 +148,7 @@ class Tuning:
     narrowest_radius: float = 0.01  # margins: a round's list, if the last one missed nothing
     widest_radius: float = 0.3  # margins: and if it missed much
     beyond_missed: float = 0.003  # of the gap that the last list missed: a smaller one is not worth reaching
-    beyond_cut_list: float = 0.05  # likewise, if this list leaves out violators too
+    beyond_cut_list: float = 0.02  # likewise, if this list leaves out violators too
     second_look_distance: float = 30  # times a round's goal: dropped rivals return while it costs little
     full_list_every: int = 5  # idle rounds: an intercept on the move needs rows that look settled
     round_patience: int = 50  # idle rounds before the fit ends

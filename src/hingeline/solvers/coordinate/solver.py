@@ -112,7 +112,7 @@ class Coordinate:
         self.aimed = task.has_all_violators
         beyond = tuning.beyond_missed if self.aimed else tuning.beyond_cut_list
         goal = Goal(max(self.target, tuning.panel_gap * panelled), bound, beyond * missed)
-        size = self._joint_size(blocks)
+        size = self._joint_size(blocks) if self.aimed else 0
         before = self.state.rows.alpha[outputs] if size else None
         gap, work = self.rounds.run(task, goal, seed)  # 2
         del task
