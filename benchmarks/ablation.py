@@ -34,8 +34,17 @@ PREPARED = {
     "shuttle": "standardised",
     "skin": "standardised",
 }
+# Devices that the quick problems on clean data never meet, or never need.
+SPECIAL: list[tuple[str, str, dict[str, Any]]] = [
+    ("imdb", "counts", OBJECTIVES["one-vs-rest squared hinge"]),
+    ("imdb", "numbers", {}),
+    ("letter", "sentinels:5", {}),
+    ("fashion_mnist", "/255 head:8000", {}),
+    ("fashion_mnist", "/255 head:2000", {"C": 100.0, "solver": "newton"}),
+]
 CUT_OFF = 3.0  # times the baseline
 WORTHWHILE = 1.2
+_LONGEST_SPECIAL = 10.0  # seconds
 _REPEATS = 0.04  # seconds for which a quick fit is repeated
 
 
@@ -89,6 +98,9 @@ def problems(
                     break
             else:
                 print(f"{name}, {objective}: left out, as too slow", flush=True)
+    for name, prepare, options in (each for each in SPECIAL if each[0] in names):
+        data = load(folder, name, prepare)
+        yield f"{name} {prepare}", data, options, consulted(data, options, _LONGEST_SPECIAL)[0]
 
 
 def measure(
@@ -96,7 +108,7 @@ def measure(
 ) -> dict[str, list[Trial]]:
     trials: dict[str, list[Trial]] = {device: [] for device in devices}
     for problem, data, options, switches in problems(folder, names, longest):
-        baseline = fitted(data, options, Tuning(), CUT_OFF * longest)[0]
+        baseline = fitted(data, options, Tuning(), _LONGEST_SPECIAL)[0]
         line = []
         for device in filter(switches.__contains__, devices):
             without = data, options, replace(Tuning(), **{device: False}), CUT_OFF * baseline

@@ -21,6 +21,8 @@ _MOST_PROCESSES = 8  # each takes some 400 MB
 
 def fill_cache(n_jobs: int) -> int:
     """Returns the number of variants that the cache now holds."""
+    # A worker's memory grows with each kernel, which joblib takes for a leak: it restarts it, and says so.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     with joblib.Parallel(min(joblib.effective_n_jobs(n_jobs), _MOST_PROCESSES), batch_size=1) as parallel:
         seen = set().union(*parallel(map(joblib.delayed(rehearsed), REHEARSALS)))
         groups = [with_storage(seen, storage) - seen for storage in storages()]

@@ -109,10 +109,10 @@ def _flows(
             continue
         # An independent output cannot tell the other classes apart, so one of them takes all their flow.
         own = k + form.first_class
-        for side in range(2):
+        for side in range(2 if form.bias else 1):  # with no intercept to balance, one takes all
             high = low = squares = 0.0
             for i in range(len(labels)):
-                flow = weights[i] * line[i] if (labels[i] == own) != side else 0.0
+                flow = weights[i] * line[i] if ((labels[i] == own) != side) | (form.bias == 0) else 0.0
                 high, low, squares = (
                     high + _leading(flow),
                     low + (flow - _leading(flow)),
