@@ -91,10 +91,10 @@ class Certificate:
             return Bounds(primal, dual, model[:0])
         At_alpha = self._balanced_At_alpha(outputs, factors, model if from_multipliers else None)
         dual = self._update_dual(blocks, outputs, evaluation, factors, At_alpha)
-        if giving and self.closed and better.all() and (scale == 1).all():
-            self.model = model
-        else:
-            self._keep(model, better, scale)
+        if giving and self.closed and better.all():
+            self.model, At_alpha = model, model[:0]
+            better = scale != 1  # only these still need a pass
+        self._keep(model, better, scale)
         return Bounds(primal, dual, At_alpha)
 
     def _keep(self, model: np.ndarray, blocks: np.ndarray, scale: np.ndarray) -> None:

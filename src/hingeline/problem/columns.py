@@ -12,6 +12,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 LARGEST_VALUE = 1e60  # a fourth power, times C and the row count, must still fit a float64
 # A column whose mean is this many deviations from 0 is nearly the intercept's, and X'X would cancel.
 _FAR = 30.0
+_FAR_IN_TEXT, _TEXT_WIDTH = 1e4, 5000  # so many columns are not factored, and a shift slows every pass
 _HEAVY = 0.3, 3.0  # each heavy column's least size, and that of all together, over the rest of a row
 MOST_HEAVY = 64  # columns
 _CENTRED = 0.1  # with every mean this near, a shift would only slow the reading down
@@ -69,7 +70,7 @@ def choose_units(
         counted = np.maximum(counted, 1e-9 * total_weight)
     mean, mean_square, _ = moments = _moments(sums, counted)
     variance = moments.variance
-    far = variance * _FAR**2 < mean**2
+    far = variance * (_FAR if standardize or n_features < _TEXT_WIDTH else _FAR_IN_TEXT) ** 2 < mean**2
     centre = centre and bool((mean**2 > _CENTRED**2 * variance).any())
     if centre or far.any():
         shift = np.where((far | centre) & (rows.unstored_per_column() == 0), mean, 0.0)

@@ -144,7 +144,7 @@ def _joined(
 def _strayed(task: Task, listed_at: np.ndarray, radius: float) -> bool:
     """Whether an intercept has gone so far that rows which were left out may matter."""
     form = task.state.form
-    drift = task.state.heavy.size * np.abs(task.model[:, task.state.anchored] - listed_at).max()
+    drift = task.state.heavy.size * float(np.abs(task.model[:, task.state.anchored] - listed_at).max())
     return task.centre is None and drift > max(task.state.tuning.farthest_drift * form.delta, radius)
 
 
